@@ -120,7 +120,8 @@ def _arm(outfit: Outfit, side: int, shoulder: Point, elbow: Point, wrist: Point)
     palm, tip = ((wrist[0] + (wrist[0] - elbow[0]) * k, wrist[1] + (wrist[1] - elbow[1]) * k) for k in (0.2, 0.45))
     x = side * 0.245
     joints = [(side * 0.16, shoulder[0] + 0.035, shoulder[1], 0.02, 0.02), (side * 0.2, *shoulder, 0.058, 0.064),
-              (x, *elbow, 0.048, 0.05), (x, *wrist, 0.035, 0.035), (x, *palm, 0.03, 0.042), (x, *tip, 0.012, 0.02)]  # fmt: skip
+              (x, *elbow, 0.048, 0.05), (x, *wrist, 0.035, 0.035), (x, *palm, 0.03, 0.042),
+              (x, *tip, 0.012, 0.02)]  # fmt: skip
     return tube(joints, [[outfit.top]] * 2 + [[outfit.forearm]] + [[outfit.skin]] * 2, sides=6)
 
 

@@ -36,14 +36,14 @@ def join(parts: Sequence[Mesh]) -> Mesh:
 
 
 def loft(rings: Floats, surfaces: ArrayLike) -> Mesh:
-    """A skin over (R, S, 3) rings, each running anticlockwise as seen from the next; surfaces broadcast to (R-1, S, 4)."""
+    """A skin over (R, S, 3) rings, each anticlockwise as seen from the next; surfaces broadcast to (R-1, S, 4)."""
     count, sides = rings.shape[:2]
     ahead = rings[:, (np.arange(sides) + 1) % sides]
     quads = np.stack([rings[:-1], ahead[:-1], ahead[1:], rings[1:]], axis=2).reshape(-1, 4, 3)
     a, b = quads[:, 3] - quads[:, 1], quads[:, 2] - quads[:, 0]
     normals = a[:, [1, 2, 0]] * b[:, [2, 0, 1]] - a[:, [2, 0, 1]] * b[:, [1, 2, 0]]
     normals /= np.sqrt((normals**2).sum(axis=1, keepdims=True)) + 1e-12
-    return Mesh(quads, normals, (np.zeros((count - 1, sides, 4)) + surfaces).reshape(-1, 4))
+    return Mesh(quads, normals, (np.zeros((count - 1, sides, 4)) + np.asarray(surfaces, float)).reshape(-1, 4))
 
 
 def tube(joints: Sequence[Sequence[float]], surfaces: ArrayLike, sides: int = 8) -> Mesh:
@@ -60,4 +60,6 @@ def tube(joints: Sequence[Sequence[float]], surfaces: ArrayLike, sides: int = 8)
 def patches(quads: ArrayLike, normal: tuple[float, float, float], surfaces: ArrayLike) -> Mesh:
     """Flat (N, 4, 3) quadrilaterals that all face the same way."""
     corners = np.asarray(quads, float).reshape(-1, 4, 3)
-    return Mesh(corners, np.zeros((len(corners), 3)) + normal, np.zeros((len(corners), 4)) + surfaces)
+    return Mesh(
+        corners, np.zeros((len(corners), 3)) + normal, np.zeros((len(corners), 4)) + np.asarray(surfaces, float)
+    )

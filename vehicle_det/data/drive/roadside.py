@@ -13,7 +13,7 @@ from vehicle_det.data.drive.raster import fill, light
 from vehicle_det.data.drive.scene import Camera, Floats, Pixels, SceneLook
 
 PLOT_M = 15.0
-SIGHT_M = 195.0
+SIGHT_M = 165.0
 WALLS = ((205, 222, 232), (228, 230, 232), (150, 190, 220), (104, 124, 178), (190, 196, 200), (176, 206, 216))
 ROOFS = ((62, 80, 150), (78, 74, 76), (56, 70, 112))
 BARK = (0.3, 0.38, 0.45)
@@ -59,7 +59,7 @@ def draw_roadside(bgr: Pixels, plots: list[Plot], camera: Camera, look: SceneLoo
 
 
 def cast_on_ground(points_m: Floats, look: SceneLook) -> Floats:
-    return points_m - points_m[:, 1:2] * (np.array(look.sun) / look.sun[1])
+    return np.asarray(points_m - points_m[:, 1:2] * (np.array(look.sun) / look.sun[1]))
 
 
 def _draw_structure(bgr: Pixels, structure: Structure, camera: Camera, look: SceneLook, ego_z_m: float) -> None:

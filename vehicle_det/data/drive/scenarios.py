@@ -29,8 +29,6 @@ def demo_scene() -> Scene:
         _parked(PARKED_RIGHT_M, 42.0, WHITE, 6),
         _parked(PARKED_RIGHT_M, 49.0, RED, 13),
         _parked(PARKED_LEFT_M, 26.0, GREEN, 2),
-        _parked(PARKED_LEFT_M, 58.0, SILVER, 3),
-        _parked(PARKED_LEFT_M, 88.0, BLUE, 1),
         _oncoming(38.0, 9.0, RED, 0),
         _oncoming(92.0, 9.0, BLACK, 5),
         _oncoming(152.0, 9.0, WHITE, 7),

@@ -32,7 +32,7 @@ def random_look(rng: np.random.Generator) -> SceneLook:
         visibility_m=math.exp(rng.uniform(math.log(180), math.log(1500))),
         sun=(math.cos(elevation) * math.sin(azimuth), math.sin(elevation), math.cos(elevation) * math.cos(azimuth)),
         sunshine=sunshine,
-        exposure=rng.uniform(0.65, 1.25),
+        exposure=rng.uniform(0.75, 1.3),
     )
 
 
