@@ -1,0 +1,4 @@
+from vehicle_det.cli.main import main
+
+if __name__ == "__main__":
+    main()

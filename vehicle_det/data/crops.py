@@ -1,0 +1,118 @@
+"""Training crops: windows on pictures, drawn toward rare classes and tiled into mosaics."""
+
+from itertools import pairwise, product
+
+import cv2
+import msgspec
+import numpy as np
+
+from vehicle_det.core.boxes import Boxes, box_area, clip_boxes
+from vehicle_det.core.letterbox import PAD_GREY, Pixels
+from vehicle_det.data.colour import Colour, recolour
+from vehicle_det.data.dataset import Labels
+from vehicle_det.data.drive.render import render
+from vehicle_det.data.drive.scenarios import random_scene
+from vehicle_det.data.drive.scene import Camera
+from vehicle_det.data.pictures import Pictures
+
+MIN_VISIBLE = 0.25  # of a box's area; a smaller remnant is neither an object nor background
+MIN_SIDE_PX = 2
+
+
+class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    shapes_hw: tuple[tuple[int, int], ...] = ((192, 320), (160, 384), (224, 288), (128, 480))  # one per batch
+    scale: tuple[float, float] = (0.6, 1.6)  # log-uniform, relative to the size at inference
+    zoom: float = 0.06  # chance of up to 2.5 times more, for objects that fill the frame
+    stretch: float = 0.15  # spread of the log of the aspect ratio
+    flip: float = 0.5
+    mosaic: float = 0.6  # chance of two or four tiles
+    on_object: float = 0.8  # chance that a tile is placed on an object rather than anywhere
+    balance: float = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
+    drawn: float = 0.0  # share of crops that show the drawn drive
+    mask_ignored: bool = True  # false teaches the data set's ignored areas as background
+    colour: Colour = Colour()
+
+
+class Cropper:
+    def __init__(self, pictures: Pictures, long_side: int, augment: Augment) -> None:
+        self._pictures, self._long_side, self.augment = pictures, long_side, augment
+        per_picture = [sample.labels.class_ids for sample in pictures.samples]
+        self._objects = [(index, row) for index, ids in enumerate(per_picture) for row in range(len(ids))]
+        class_ids = np.concatenate(per_picture)
+        self._cumulative = np.cumsum(np.bincount(class_ids)[class_ids] ** -float(augment.balance))
+
+    def crop(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+        if rng.random() < self.augment.drawn:
+            return self._drawn(hw, rng)
+        canvas = np.empty((*hw, 3), np.uint8)
+        boxes, class_ids, ignored = [], [], []
+        for (top, bottom), (left, right) in self._tiles(hw, rng):
+            canvas[top:bottom, left:right], labels = self._window((bottom - top, right - left), rng)
+            corner = np.array([left, top, left, top], np.float32)
+            boxes.append(labels.xyxy + corner)
+            class_ids.append(labels.class_ids)
+            ignored.append(labels.ignored_xyxy + corner)
+        return canvas, Labels(np.concatenate(boxes), np.concatenate(class_ids), np.concatenate(ignored))
+
+    def _tiles(self, hw: tuple[int, int], rng: np.random.Generator) -> list[tuple[tuple[int, int], ...]]:
+        rows, columns = [0, hw[0]], [0, hw[1]]
+        if rng.random() < self.augment.mosaic:
+            columns.insert(1, int(hw[1] * rng.uniform(0.3, 0.7)))
+            if hw[0] >= 192 and rng.random() < 0.4:
+                rows.insert(1, int(hw[0] * rng.uniform(0.4, 0.6)))
+        return list(product(pairwise(rows), pairwise(columns)))
+
+    def _window(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+        augment, size = self.augment, np.array(hw[::-1])
+        bgr, labels, focus = self._pick(rng)
+        scale = self._scale(rng) * self._long_side / max(bgr.shape[:2])
+        slack = size - scale * bgr.shape[1::-1]
+        if focus is None:
+            shift = slack * rng.random(2)
+        else:
+            room = size - scale * (focus[2:] - focus[:2])
+            shift = room * rng.uniform(-0.05, 1.05, 2) - scale * focus[:2]
+            shift = shift.clip(np.minimum(slack, 0), np.maximum(slack, 0))
+        if rng.random() < augment.flip:
+            scale[0], shift[0] = -scale[0], size[0] - shift[0]
+        # Boxes measure from pixel edges and OpenCV from pixel centres.
+        matrix = np.column_stack([np.diag(scale), shift + scale / 2 - 0.5])
+        pad = rng.choice([PAD_GREY, 0, rng.integers(256)]).item()
+        window = cv2.warpAffine(bgr, matrix, hw[::-1], flags=cv2.INTER_LINEAR, borderValue=(pad, pad, pad))
+        ignored = labels.ignored_xyxy if augment.mask_ignored else labels.ignored_xyxy[:0]
+        moved = Labels(_move(labels.xyxy, scale, shift), labels.class_ids, _move(ignored, scale, shift))
+        return recolour(np.asarray(window), augment.colour, rng), _cut(moved, hw)
+
+    def _pick(self, rng: np.random.Generator) -> tuple[Pixels, Labels, Boxes | None]:
+        if not self._objects or rng.random() >= self.augment.on_object:
+            return *self._pictures[int(rng.integers(len(self._pictures.samples)))], None
+        index, row = self._objects[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
+        bgr, labels = self._pictures[index]
+        return bgr, labels, labels.xyxy[row]
+
+    def _scale(self, rng: np.random.Generator) -> np.ndarray:
+        log_scale = rng.uniform(*np.log(self.augment.scale))
+        if rng.random() < self.augment.zoom:
+            log_scale += rng.uniform(0, np.log(2.5))
+        return np.asarray(np.exp(log_scale + np.array([0.5, -0.5]) * rng.uniform(-1, 1) * self.augment.stretch))
+
+    def _drawn(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+        camera = Camera(hw[1], hw[0], self._long_side * rng.uniform(0.45, 1.1), rng.uniform(1.2, 1.7))
+        bgr, truth = render(random_scene(rng, camera), 0.0)
+        seen = truth.visible >= MIN_VISIBLE
+        labels = Labels(truth.xyxy[seen], truth.class_ids[seen], truth.xyxy[~seen])
+        return recolour(bgr, self.augment.colour, rng), _cut(labels, hw)
+
+
+def _move(xyxy: Boxes, scale: np.ndarray, shift: np.ndarray) -> Boxes:
+    corners = xyxy.reshape(-1, 2, 2) * scale + shift
+    return np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32)
+
+
+def _cut(labels: Labels, hw: tuple[int, int]) -> Labels:
+    """Clip to the window. Slivers join the ignored areas."""
+    inside = clip_boxes(labels.xyxy, *hw)
+    large = (inside[:, 2:] - inside[:, :2]).min(axis=1) >= MIN_SIDE_PX
+    kept = large & (box_area(inside) >= MIN_VISIBLE * box_area(labels.xyxy))
+    ignored = np.concatenate([clip_boxes(labels.ignored_xyxy, *hw), inside[~kept]])
+    return Labels(inside[kept], labels.class_ids[kept], ignored[box_area(ignored) > 0])

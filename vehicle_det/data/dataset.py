@@ -1,0 +1,28 @@
+"""A labelled data set, whatever format it came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vehicle_det.core.boxes import Boxes
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labels:
+    xyxy: Boxes  # (N, 4), pixels of the upright picture
+    class_ids: NDArray[np.int32]  # (N,)
+    ignored_xyxy: Boxes  # (M, 4), areas that may hold unlabelled objects
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    image: Path
+    labels: Labels
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dataset:
+    classes: tuple[str, ...]
+    samples: tuple[Sample, ...]

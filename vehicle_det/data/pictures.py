@@ -1,0 +1,40 @@
+"""Decoded training pictures, held in memory up to a limit."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import cv2
+import numpy as np
+
+from vehicle_det.core.images import read_image
+from vehicle_det.core.letterbox import Pixels
+from vehicle_det.data.dataset import Labels, Sample
+
+
+class Pictures:
+    """Pictures are shrunk to `max_side` on reading. Those that do not fit in `cache_bytes` are decoded on each use.
+
+    The cache is filled at once, so that forked loader processes share it.
+    """
+
+    def __init__(self, samples: Sequence[Sample], max_side: int, cache_bytes: int) -> None:
+        self.samples = samples
+        self._max_side = max_side
+        self._cache: list[tuple[Pixels, Labels]] = []
+        for sample in samples:
+            picture = self._read(sample)
+            cache_bytes -= picture[0].nbytes
+            if cache_bytes < 0:
+                break
+            self._cache.append(picture)
+
+    def __getitem__(self, index: int) -> tuple[Pixels, Labels]:
+        return self._cache[index] if index < len(self._cache) else self._read(self.samples[index])
+
+    def _read(self, sample: Sample) -> tuple[Pixels, Labels]:
+        bgr, labels = read_image(sample.image), sample.labels
+        scale = np.float32(self._max_side / max(bgr.shape[:2]))
+        if scale >= 1:
+            return bgr, labels
+        small = cv2.resize(bgr, None, fx=float(scale), fy=float(scale), interpolation=cv2.INTER_AREA)
+        return cast(Pixels, small), Labels(labels.xyxy * scale, labels.class_ids, labels.ignored_xyxy * scale)

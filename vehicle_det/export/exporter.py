@@ -1,0 +1,77 @@
+"""From a checkpoint to an ONNX file that is known to agree with it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+
+from vehicle_det.core.errors import ModelError
+from vehicle_det.core.files import atomic_path
+from vehicle_det.core.letterbox import Pixels, input_shape, letterbox
+from vehicle_det.core.spec import METADATA_KEY, ModelSpec, Precision, encode_spec
+from vehicle_det.export.graph import TOP_ROWS, Deployed, trace
+from vehicle_det.export.jetpack import jetpack_problems
+from vehicle_det.export.quantise import quantise
+from vehicle_det.infer.onnx_runner import OnnxRunner
+from vehicle_det.infer.parity import TOLERANCE, disagreement
+from vehicle_det.model.backbone import STRIDES
+from vehicle_det.model.checkpoint import Checkpoint
+
+CHECKED_PICTURES = 6
+
+
+def export(
+    checkpoint: Checkpoint,
+    precision: Precision,
+    fixed_hw: tuple[int, int] | None,
+    pictures: Sequence[Pixels],
+    out: Path,
+) -> float:
+    """Write `out` and return its disagreement with the checkpoint on `pictures`, which also calibrate INT8."""
+    spec = msgspec.structs.replace(checkpoint.spec, precision=precision, fixed_hw=fixed_hw)
+    half = precision == "fp16"
+    model = trace(checkpoint.network, fixed_hw, half, _top_rows(spec) if half else None)
+    if problems := jetpack_problems(model):
+        raise ModelError(f"JetPack's TensorRT would refuse this graph: {'; '.join(problems[:3])}")
+    if precision == "int8":
+        model = quantise(model, [_input(bgr, spec) for bgr in pictures])
+    return write_checked(model, spec, checkpoint, pictures, out)
+
+
+def write_checked(
+    model: onnx.ModelProto, spec: ModelSpec, checkpoint: Checkpoint, pictures: Sequence[Pixels], out: Path
+) -> float:
+    onnx.helper.set_model_props(model, {METADATA_KEY: encode_spec(spec)})
+    content = model.SerializeToString()
+    gap = fmean(_disagreement(content, checkpoint, _input(bgr, spec)) for bgr in pictures[:CHECKED_PICTURES])
+    if gap > TOLERANCE[spec.precision]:
+        raise ModelError(
+            f"the {spec.precision} graph disagrees with its checkpoint by {gap:.3f}, and the limit is"
+            f" {TOLERANCE[spec.precision]}; {out} was not written"
+        )
+    with atomic_path(out) as scratch:
+        scratch.write_bytes(content)
+    return gap
+
+
+def _top_rows(spec: ModelSpec) -> int:
+    """TopK needs a constant, so it must not exceed the cells of the smallest input that the model can get."""
+    height, width = spec.fixed_hw or input_shape((1, spec.long_side), spec.long_side)
+    return min(TOP_ROWS, sum(height * width // stride**2 for stride in STRIDES))
+
+
+def _input(bgr: Pixels, spec: ModelSpec) -> Pixels:
+    canvas = np.empty((*(spec.fixed_hw or input_shape((bgr.shape[0], bgr.shape[1]), spec.long_side)), 3), np.uint8)
+    letterbox(bgr, canvas)
+    return canvas
+
+
+@torch.no_grad()
+def _disagreement(content: bytes, checkpoint: Checkpoint, pixels: Pixels) -> float:
+    runner = OnnxRunner(content, (pixels.shape[0], pixels.shape[1]), threads=1)
+    runner.pixels[:] = pixels
+    return disagreement(Deployed(checkpoint.network)(torch.from_numpy(pixels[None]))[0].numpy(), runner.run())

@@ -1,0 +1,33 @@
+"""YOLOv5's neck: a top-down FPN, then a bottom-up PAN."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from vehicle_det.model.architecture import Activation, Neck
+from vehicle_det.model.blocks import C3, Plain, conv
+
+BLOCKS = {"plain": Plain, "c3": C3}
+
+
+class FpnPan(nn.Module):
+    def __init__(self, in_chs: Sequence[int], neck: Neck, act: Activation) -> None:
+        super().__init__()
+        block, (fine, middle, coarse) = BLOCKS[neck.block], neck.channels
+        self.up = nn.Upsample(scale_factor=2)
+        self.lateral32 = conv(in_chs[2], middle, act)
+        self.top_down16 = block(middle + in_chs[1], middle, act)
+        self.lateral16 = conv(middle, fine, act)
+        self.out8 = block(fine + in_chs[0], fine, act)
+        self.down8 = conv(fine, fine, act, 3, 2)
+        self.out16 = block(2 * fine, middle, act)
+        self.down16 = conv(middle, middle, act, 3, 2)
+        self.out32 = block(2 * middle, coarse, act)
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        lateral32 = self.lateral32(maps[2])
+        lateral16 = self.lateral16(self.top_down16(torch.cat([self.up(lateral32), maps[1]], 1)))
+        out8 = self.out8(torch.cat([self.up(lateral16), maps[0]], 1))
+        out16 = self.out16(torch.cat([self.down8(out8), lateral16], 1))
+        return [out8, out16, self.out32(torch.cat([self.down16(out16), lateral32], 1))]

@@ -1,0 +1,49 @@
+"""Batches as a pure function of the step number, so that a resumed run sees what an unbroken one would."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from vehicle_det.data.crops import Cropper
+
+
+class Batch(NamedTuple):
+    bgr: Tensor  # (B, H, W, 3) uint8
+    xyxy: Tensor  # (G, 4), the boxes of all crops
+    class_ids: Tensor  # (G,)
+    owners: Tensor  # (G,), the crop that each box is in
+    ignored_xyxy: Tensor  # (M, 4)
+    ignored_owners: Tensor  # (M,)
+
+
+class Batches(Dataset[Batch]):
+    def __init__(self, cropper: Cropper, size: int, seed: int, rank: int) -> None:
+        self._cropper, self._size, self._seed, self._rank = cropper, size, seed, rank
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._seed, self._rank, step])
+        shapes = self._cropper.augment.shapes_hw
+        crops, labels = zip(
+            *(self._cropper.crop(shapes[step % len(shapes)], rng) for _ in range(self._size)), strict=True
+        )
+        arrays = (
+            np.stack(crops),
+            np.concatenate([each.xyxy for each in labels]),
+            np.concatenate([each.class_ids for each in labels]).astype(np.int64),
+            np.repeat(np.arange(self._size), [len(each.xyxy) for each in labels]),
+            np.concatenate([each.ignored_xyxy for each in labels]),
+            np.repeat(np.arange(self._size), [len(each.ignored_xyxy) for each in labels]),
+        )
+        return Batch(*map(torch.from_numpy, arrays))
+
+    def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[Batch]:
+        """Endless. With workers, batches are made ahead and copied from pinned memory while the GPU computes."""
+        pinned = device.type == "cuda"
+        loader = DataLoader(self, batch_size=None, sampler=count(first_step), num_workers=workers, pin_memory=pinned)
+        for batch in loader:
+            yield Batch(*(tensor.to(device, non_blocking=True) for tensor in batch))

@@ -1,0 +1,104 @@
+"""The state that training changes, and one step of changing it."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from timm.optim import Muon
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from vehicle_det.model.network import Network
+from vehicle_det.model.odconv import set_temperature
+from vehicle_det.train.assigner import assign
+from vehicle_det.train.batches import Batch
+from vehicle_det.train.loss import detection_loss
+from vehicle_det.train.mimic import Adapters, Teacher
+from vehicle_det.train.recipe import Recipe, Schedule
+from vehicle_det.train.team import Team
+
+MAX_GRADIENT_NORM = 10.0
+FINAL_RATE_SHARE = 0.01
+
+
+class Learner:
+    def __init__(self, network: Network, recipe: Recipe, team: Team) -> None:
+        self._recipe, self._team = recipe, team
+        self._teacher = Teacher(recipe.mimic.teacher, team.device) if recipe.mimic else None
+        self._adapters = Adapters(network.backbone.channels, self._teacher.channels) if self._teacher else nn.Identity()
+        self._trained = nn.ModuleList([network, self._adapters]).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.train()
+        self.average = deepcopy(network).eval().requires_grad_(False)
+        self._optimiser = _optimiser(self._trained, network, recipe.schedule)
+        self._dtype = mixed_precision(team.device)
+        self._scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
+        self._buffers = list(network.buffers())
+        self._pairs = [
+            [x for x in each.state_dict().values() if x.is_floating_point()] for each in (self.average, network)
+        ]
+
+    def step(self, batch: Batch, step: int, progress: float) -> dict[str, float] | None:
+        """Learn from a batch and return its losses. If they or the gradients are not finite, change nothing."""
+        schedule = self._recipe.schedule
+        for group in self._optimiser.param_groups:
+            group["lr"] = learning_rate(schedule, progress)
+        set_temperature(self.network, progress / schedule.anneal if schedule.anneal else 1.0)
+        statistics = [buffer.clone() for buffer in self._buffers]
+        losses = self._losses(batch, progress)
+        self._optimiser.zero_grad()
+        self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        self._team.average([each.grad for each in self._trained.parameters() if each.grad is not None])
+        self._scaler.unscale_(self._optimiser)
+        finite = bool(nn.utils.clip_grad_norm_(self._trained.parameters(), MAX_GRADIENT_NORM).isfinite())
+        if finite:
+            self._scaler.step(self._optimiser)
+            # The average starts with a short memory, so that it soon forgets the first weights.
+            get_ema_multi_avg_fn(min(schedule.ema_decay, step / (step + 20)))(*self._pairs, None)
+        else:
+            for buffer, before in zip(self._buffers, statistics, strict=True):
+                buffer.copy_(before)
+        self._scaler.update()
+        return {name: loss.item() for name, loss in losses.items()} if finite else None
+
+    def _losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        recipe, losses = self._recipe, {}
+        with torch.autocast(self._team.device.type, self._dtype, enabled=self._dtype is not None):
+            features = self.network.features(batch.bgr)
+            predictions = self.network.detect(features)
+            if recipe.mimic and self._teacher and progress < recipe.mimic.until:
+                losses["mimic"] = recipe.mimic.weight * self._adapters(features, self._teacher(batch.bgr))
+        return losses | detection_loss(predictions, batch, assign(predictions, batch, recipe.assigner), recipe.loss)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {"trained": self._trained, "average": self.average, "optimiser": self._optimiser, "scaler": self._scaler}
+
+
+def learning_rate(schedule: Schedule, progress: float) -> float:
+    """A linear rise, then a linear fall."""
+    rise = min(progress / schedule.warmup, 1.0) if schedule.warmup else 1.0
+    return schedule.rate * max(min(rise, 1 - progress), FINAL_RATE_SHARE)
+
+
+def mixed_precision(device: torch.device) -> torch.dtype | None:
+    """The fast type of this hardware. Emulated BF16 is slower than FP32, so a CPU without it gets none."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torch.optim.Optimizer:
+    """Muon for the hidden weight matrices. AdamW, with no decay, for outputs, gains and biases."""
+    outputs = set(network.head.outputs.parameters())
+    hidden = {each: None for each in trained.parameters() if each.ndim > 1 and each not in outputs}
+    groups = [
+        {"params": list(hidden), "weight_decay": schedule.weight_decay},
+        {"params": [each for each in trained.parameters() if each not in hidden], "use_fallback": True},
+    ]
+    return Muon(groups, lr=schedule.rate, nesterov=True)
