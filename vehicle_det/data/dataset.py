@@ -20,6 +20,8 @@ class Labels:
 class Sample:
     image: Path
     labels: Labels
+    crowd_ids: tuple[int, ...] = ()  # COCO's crowds: the classes of the first ignored areas
+    kitti_file: Path | None = None  # KITTI's label file, which holds more than `labels` does
 
 
 @dataclass(frozen=True, slots=True, eq=False)

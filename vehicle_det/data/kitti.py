@@ -27,7 +27,8 @@ def load_kitti(root: Path, split: str) -> Dataset:
     for image_id in listing.read_text("utf-8-sig").split():
         if image_id not in images:
             raise DataError(f"{listing} lists {image_id}, which is not in {folder / 'image_2'}")
-        samples.append(Sample(images[image_id], read_labels(folder / "label_2" / f"{image_id}.txt")))
+        path = folder / "label_2" / f"{image_id}.txt"
+        samples.append(Sample(images[image_id], read_labels(path), kitti_file=path))
     if not samples:
         raise DataError(f"{listing} lists no pictures")
     return Dataset(ROAD_CLASSES, tuple(samples))
