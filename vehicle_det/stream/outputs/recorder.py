@@ -1,0 +1,126 @@
+"""Which files a recording goes to: one named file, or a numbered series with a cap on its size."""
+
+import errno
+import logging
+import math
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from vehicle_det.core.errors import OutputError
+from vehicle_det.core.files import refuse_overwrite
+from vehicle_det.stream.outputs.config import Rotating
+from vehicle_det.stream.outputs.disk import SafeFile
+from vehicle_det.stream.record import Result
+
+FILES_PER_CAP = 8  # so that deleting the oldest file costs a small part of the history
+MAX_PART_BYTES = 1_000_000_000  # well inside FAT32's limit
+
+log = logging.getLogger(__name__)
+
+
+class Encoder(Protocol):
+    """Writes one file of one format."""
+
+    def add(self, result: Result) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class Recorder:
+    """A sink that creates nothing before its first result, so that a run which fails to start leaves no file."""
+
+    def __init__(
+        self, target: str | Rotating, encoder: Callable[[SafeFile], Encoder], overwrite: bool, live: bool
+    ) -> None:
+        self._rotating = target if isinstance(target, Rotating) else None
+        self.path = path_of(target)
+        self._make_encoder, self._overwrite = encoder, overwrite
+        restarted = live and self.path.is_file() and not overwrite
+        self._numbered = bool(self._rotating) or restarted
+        refuse_overwrite(self.path, overwrite or self._numbered)
+        _check_writable(self.path, self._numbered)
+        self._cap_bytes = self._rotating.cap_mb * 1e6 if self._rotating and self._rotating.cap_mb else math.inf
+        self._open: tuple[SafeFile, Encoder] | None = None
+        self._opened_s = 0.0
+        self._earlier: list[tuple[Path, int]] = []  # with their sizes, oldest first
+        self._earlier_bytes = 0
+
+    def write(self, result: Result) -> None:
+        with naming_errors(self.path):
+            if self._open:
+                self._open[0].commit()  # while the disk is full this raises, and nothing more piles up in memory
+                if self._is_due(self._open[0]):
+                    self.close()
+            file, encoder = self._open or self._start()
+            encoder.add(result)
+            self._make_room(file)
+            file.commit()
+
+    def close(self) -> None:
+        if self._open:
+            (file, encoder), self._open = self._open, None
+            with naming_errors(file.path):
+                try:
+                    encoder.finish()
+                    self._make_room(file)
+                finally:
+                    file.close()
+
+    def _is_due(self, file: SafeFile) -> bool:
+        return self._rotating is not None and (
+            time.monotonic() - self._opened_s >= self._rotating.rotate_minutes * 60
+            or file.size >= min(self._cap_bytes / FILES_PER_CAP, MAX_PART_BYTES)
+        )
+
+    def _start(self) -> tuple[SafeFile, Encoder]:
+        file = SafeFile(self._next_in_series()) if self._numbered else SafeFile(self.path, self._overwrite)
+        if self._numbered and not self._rotating:
+            log.warning("%s is from an earlier run, so this one records to %s", self.path, file.path)
+        self._open, self._opened_s = (file, self._make_encoder(file)), time.monotonic()
+        return self._open
+
+    def _next_in_series(self) -> Path:
+        """The number gives the order, because a vehicle's clock may start in 1970."""
+        stem, suffix = self.path.stem, self.path.suffix
+        ours = re.compile(rf"{re.escape(stem)}\.(\d{{6,}})-\d{{8}}T\d{{6}}Z{re.escape(suffix)}")
+        matches = ((ours.fullmatch(path.name), path) for path in self.path.parent.glob("*"))
+        series = sorted((int(m[1]), path) for m, path in matches if m and path.is_file() and not path.is_symlink())
+        self._earlier = [(path, path.stat().st_size) for _, path in series]
+        self._earlier_bytes = sum(size for _, size in self._earlier)
+        number = series[-1][0] + 1 if series else 1
+        return self.path.with_name(f"{stem}.{number:06d}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{suffix}")
+
+    def _make_room(self, file: SafeFile) -> None:
+        while self._earlier and self._earlier_bytes + file.size > self._cap_bytes:
+            path, size = self._earlier.pop(0)
+            self._earlier_bytes -= size
+            path.unlink(missing_ok=True)
+
+
+def path_of(target: str | Rotating) -> Path:
+    return Path(target.path if isinstance(target, Rotating) else target).expanduser()
+
+
+@contextmanager
+def naming_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _check_writable(path: Path, numbered: bool) -> None:
+    with naming_errors(path):
+        try:
+            if path.exists() and not numbered:
+                path.open("ab").close()
+            else:
+                tempfile.TemporaryFile(dir=next(up for up in path.absolute().parents if up.exists())).close()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # a full disk must not keep detection from starting
+                raise
