@@ -30,3 +30,10 @@ def cli(capsys):
         return ended.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_kitti(tmp_path_factory):
+    from tests.train.drawn import write_kitti
+
+    return write_kitti(tmp_path_factory.mktemp("kitti"), train=16)

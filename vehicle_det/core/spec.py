@@ -22,6 +22,7 @@ class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
     min_score: float = 0.35
     precision: Precision = "fp32"
     fixed_hw: tuple[int, int] | None = None  # set when the graph takes one input shape only
+    trained_on: str = ""  # the marks of its training pictures, joined
 
 
 class _Versioned(msgspec.Struct):

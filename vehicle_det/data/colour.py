@@ -1,6 +1,6 @@
 """Augmentation that moves no box: other cameras, other light."""
 
-from typing import cast
+from typing import Annotated, cast
 
 import cv2
 import msgspec
@@ -13,17 +13,19 @@ _LEVELS = np.linspace(0, 1, 256)
 _NOISE_SIDE = 512
 _NOISE = np.random.default_rng(0).normal(128, 32, (_NOISE_SIDE, _NOISE_SIDE, 3)).clip(0, 255).astype(np.uint8)
 
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
 
 class Colour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`jitter` scales the spread of saturation, tint, gain and gamma. The rest are chances per picture."""
 
-    jitter: float = 1.0
-    hue: float = 0.25
-    grey: float = 0.12
-    night: float = 0.1
-    blur: float = 0.12
-    noise: float = 0.15
-    jpeg: float = 0.08
+    jitter: Share = 1.0
+    hue: Share = 0.25
+    grey: Share = 0.12
+    night: Share = 0.1
+    blur: Share = 0.12
+    noise: Share = 0.15
+    jpeg: Share = 0.08
 
 
 def recolour(bgr: Pixels, colour: Colour, rng: np.random.Generator) -> Pixels:

@@ -1,14 +1,15 @@
 """Training crops: windows on pictures, drawn toward rare classes and tiled into mosaics."""
 
 from itertools import pairwise, product
+from typing import Annotated
 
 import cv2
 import msgspec
 import numpy as np
 
 from vehicle_det.core.boxes import Boxes, box_area, clip_boxes
-from vehicle_det.core.letterbox import PAD_GREY, Pixels
-from vehicle_det.data.colour import Colour, recolour
+from vehicle_det.core.letterbox import PAD_GREY, STRIDE, Pixels, input_shape
+from vehicle_det.data.colour import Colour, Share, recolour
 from vehicle_det.data.dataset import Labels
 from vehicle_det.data.drive.render import render
 from vehicle_det.data.drive.scenarios import random_scene
@@ -18,31 +19,37 @@ from vehicle_det.data.pictures import Pictures
 MIN_VISIBLE = 0.25  # of a box's area; a smaller remnant is neither an object nor background
 MIN_SIDE_PX = 2
 
+Side = Annotated[int, msgspec.Meta(ge=2 * STRIDE, le=4096, multiple_of=STRIDE)]
+Scale = Annotated[float, msgspec.Meta(ge=0.05, le=10)]
+
 
 class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    shapes_hw: tuple[tuple[int, int], ...] = ((192, 320), (160, 384), (224, 288), (128, 480))  # one per batch
-    scale: tuple[float, float] = (0.6, 1.6)  # log-uniform, relative to the size at inference
-    zoom: float = 0.06  # chance of up to 2.5 times more, for objects that fill the frame
-    stretch: float = 0.15  # spread of the log of the aspect ratio
-    flip: float = 0.5
-    mosaic: float = 0.6  # chance of two or four tiles
-    on_object: float = 0.8  # chance that a tile is placed on an object rather than anywhere
-    balance: float = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
-    drawn: float = 0.0  # share of crops that show the drawn drive
+    # Batches take these in turn. With none, crops have the shape of whole frames.
+    shapes_hw: tuple[tuple[Side, Side], ...] = ((192, 320), (160, 384), (224, 288), (128, 480))
+    scale: tuple[Scale, Scale] = (0.6, 1.6)  # log-uniform, relative to the size at inference
+    zoom: Share = 0.06  # chance of up to 2.5 times more, for objects that fill the frame
+    stretch: Share = 0.15  # spread of the log of the aspect ratio
+    flip: Share = 0.5
+    mosaic: Share = 0.6  # chance of several tiles
+    quadrants: Share = 0.4  # chance that they are four rather than two, where the crop is tall enough
+    on_object: Share = 0.8  # chance that a tile is placed on an object rather than anywhere
+    balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
+    drawn: Share = 0.0  # share of crops that show the drawn drive
     mask_ignored: bool = True  # false teaches the data set's ignored areas as background
     colour: Colour = Colour()
 
 
 class Cropper:
     def __init__(self, pictures: Pictures, long_side: int, augment: Augment) -> None:
-        self._pictures, self._long_side, self.augment = pictures, long_side, augment
+        self._pictures, self._long_side, self._augment = pictures, long_side, augment
+        self.shapes_hw = augment.shapes_hw or [input_shape(hw, long_side) for hw in pictures.some_shapes()]
         per_picture = [sample.labels.class_ids for sample in pictures.samples]
         self._objects = [(index, row) for index, ids in enumerate(per_picture) for row in range(len(ids))]
         class_ids = np.concatenate(per_picture)
         self._cumulative = np.cumsum(np.bincount(class_ids)[class_ids] ** -float(augment.balance))
 
     def crop(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
-        if rng.random() < self.augment.drawn:
+        if rng.random() < self._augment.drawn:
             return self._drawn(hw, rng)
         canvas = np.empty((*hw, 3), np.uint8)
         boxes, class_ids, ignored = [], [], []
@@ -56,14 +63,14 @@ class Cropper:
 
     def _tiles(self, hw: tuple[int, int], rng: np.random.Generator) -> list[tuple[tuple[int, int], ...]]:
         rows, columns = [0, hw[0]], [0, hw[1]]
-        if rng.random() < self.augment.mosaic:
+        if rng.random() < self._augment.mosaic:
             columns.insert(1, int(hw[1] * rng.uniform(0.3, 0.7)))
-            if hw[0] >= 192 and rng.random() < 0.4:
+            if hw[0] >= 192 and rng.random() < self._augment.quadrants:
                 rows.insert(1, int(hw[0] * rng.uniform(0.4, 0.6)))
         return list(product(pairwise(rows), pairwise(columns)))
 
     def _window(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
-        augment, size = self.augment, np.array(hw[::-1])
+        augment, size = self._augment, np.array(hw[::-1])
         bgr, labels, focus = self._pick(rng)
         scale = self._scale(rng) * self._long_side / max(bgr.shape[:2])
         slack = size - scale * bgr.shape[1::-1]
@@ -84,24 +91,24 @@ class Cropper:
         return recolour(np.asarray(window), augment.colour, rng), _cut(moved, hw)
 
     def _pick(self, rng: np.random.Generator) -> tuple[Pixels, Labels, Boxes | None]:
-        if not self._objects or rng.random() >= self.augment.on_object:
+        if not self._objects or rng.random() >= self._augment.on_object:
             return *self._pictures[int(rng.integers(len(self._pictures.samples)))], None
         index, row = self._objects[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
         bgr, labels = self._pictures[index]
         return bgr, labels, labels.xyxy[row]
 
     def _scale(self, rng: np.random.Generator) -> np.ndarray:
-        log_scale = rng.uniform(*np.log(self.augment.scale))
-        if rng.random() < self.augment.zoom:
+        log_scale = rng.uniform(*np.log(self._augment.scale))
+        if rng.random() < self._augment.zoom:
             log_scale += rng.uniform(0, np.log(2.5))
-        return np.asarray(np.exp(log_scale + np.array([0.5, -0.5]) * rng.uniform(-1, 1) * self.augment.stretch))
+        return np.asarray(np.exp(log_scale + np.array([0.5, -0.5]) * rng.uniform(-1, 1) * self._augment.stretch))
 
     def _drawn(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
         camera = Camera(hw[1], hw[0], self._long_side * rng.uniform(0.45, 1.1), rng.uniform(1.2, 1.7))
         bgr, truth = render(random_scene(rng, camera), 0.0)
         seen = truth.visible >= MIN_VISIBLE
         labels = Labels(truth.xyxy[seen], truth.class_ids[seen], truth.xyxy[~seen])
-        return recolour(bgr, self.augment.colour, rng), _cut(labels, hw)
+        return recolour(bgr, self._augment.colour, rng), _cut(labels, hw)
 
 
 def _move(xyxy: Boxes, scale: np.ndarray, shift: np.ndarray) -> Boxes:

@@ -31,6 +31,11 @@ class Pictures:
     def __getitem__(self, index: int) -> tuple[Pixels, Labels]:
         return self._cache[index] if index < len(self._cache) else self._read(self.samples[index])
 
+    def some_shapes(self) -> list[tuple[int, int]]:
+        """Heights and widths of a few pictures, spread over the set."""
+        spread = (self[index][0] for index in range(0, len(self.samples), len(self.samples) // 8 + 1))
+        return [(bgr.shape[0], bgr.shape[1]) for bgr in spread]
+
     def _read(self, sample: Sample) -> tuple[Pixels, Labels]:
         bgr, labels = read_image(sample.image), sample.labels
         scale = np.float32(self._max_side / max(bgr.shape[:2]))

@@ -1,13 +1,17 @@
 """From a checkpoint to an ONNX file that is known to agree with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
 import onnx
 import torch
+from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 
 from vehicle_det.core.errors import ModelError
 from vehicle_det.core.files import atomic_path
@@ -15,11 +19,14 @@ from vehicle_det.core.letterbox import Pixels, input_shape, letterbox
 from vehicle_det.core.spec import METADATA_KEY, ModelSpec, Precision, encode_spec
 from vehicle_det.export.graph import TOP_ROWS, Deployed, trace
 from vehicle_det.export.jetpack import jetpack_problems
+from vehicle_det.export.pictures import drawn_pictures
 from vehicle_det.export.quantise import quantise
+from vehicle_det.infer.backend import FREE_AXES
 from vehicle_det.infer.onnx_runner import OnnxRunner
 from vehicle_det.infer.parity import TOLERANCE, disagreement
 from vehicle_det.model.backbone import STRIDES
 from vehicle_det.model.checkpoint import Checkpoint
+from vehicle_det.model.odconv import make_static
 
 CHECKED_PICTURES = 6
 
@@ -30,19 +37,39 @@ def export(
     fixed_hw: tuple[int, int] | None,
     pictures: Sequence[Pixels],
     out: Path,
+    computed_weights: bool = False,
 ) -> float:
     """Write `out` and return its disagreement with the checkpoint on `pictures`, which also calibrate INT8."""
     spec = msgspec.structs.replace(checkpoint.spec, precision=precision, fixed_hw=fixed_hw)
-    half = precision == "fp16"
-    model = trace(checkpoint.network, fixed_hw, half, _top_rows(spec) if half else None)
+    network, half = deepcopy(checkpoint.network), precision == "fp16"
+    if not computed_weights:
+        make_static(network)
+    model = trace(network.half() if half else network, fixed_hw, _top_rows(spec) if half else None)
     if problems := jetpack_problems(model):
         raise ModelError(f"JetPack's TensorRT would refuse this graph: {'; '.join(problems[:3])}")
     if precision == "int8":
         model = quantise(model, [_input(bgr, spec) for bgr in pictures])
-    return write_checked(model, spec, checkpoint, pictures, out)
+    return _write_checked(model, spec, checkpoint, pictures, out)
 
 
-def write_checked(
+def export_quantised(checkpoint: Checkpoint, calibrated: Path, fixed_hw: tuple[int, int] | None, out: Path) -> float:
+    """Export INT8 with no data at hand, from a free-shaped file that was calibrated for this checkpoint."""
+    model = onnx.load(calibrated)
+    for axis, size in zip(FREE_AXES, fixed_hw or (), strict=False):
+        make_dim_param_fixed(model.graph, axis, size)
+    spec = msgspec.structs.replace(checkpoint.spec, precision="int8", fixed_hw=fixed_hw)
+    return _write_checked(model, spec, checkpoint, drawn_pictures(), out)
+
+
+@contextmanager
+def exported(checkpoint: Checkpoint) -> Iterator[Path]:
+    """A passing FP32 file, which lets a checkpoint be scored by the code that the daemon runs."""
+    with TemporaryDirectory() as folder:
+        export(checkpoint, "fp32", None, drawn_pictures(), path := Path(folder) / "model.onnx")
+        yield path
+
+
+def _write_checked(
     model: onnx.ModelProto, spec: ModelSpec, checkpoint: Checkpoint, pictures: Sequence[Pixels], out: Path
 ) -> float:
     onnx.helper.set_model_props(model, {METADATA_KEY: encode_spec(spec)})

@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from copy import deepcopy
 
 import onnx
 import onnxslim
@@ -26,14 +25,15 @@ class Deployed(nn.Module):
 
     def forward(self, bgr: Tensor) -> Tensor:
         predictions = self.network(bgr)
-        candidates = torch.cat([predictions.xyxy, predictions.logits.sigmoid()], 2)
+        scores = predictions.scores()
+        candidates = torch.cat([predictions.xyxy, scores], 2)
         if self.top_rows is None:
             return candidates
-        return candidates.index_select(1, predictions.logits.amax(2).flatten().topk(self.top_rows).indices)
+        return candidates.index_select(1, scores.amax(2).flatten().topk(self.top_rows).indices)
 
 
-def trace(network: Network, fixed_hw: tuple[int, int] | None, half: bool, top_rows: int | None) -> onnx.ModelProto:
-    deployed = Deployed(deepcopy(network).half() if half else network, top_rows).eval()
+def trace(network: Network, fixed_hw: tuple[int, int] | None, top_rows: int | None) -> onnx.ModelProto:
+    deployed = Deployed(network, top_rows).eval()
     file = io.BytesIO()
     with warnings.catch_warnings():
         # The tracer is deprecated, but its successor writes opset 18 when asked for 17 and may omit kernel_shape.

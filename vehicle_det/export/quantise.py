@@ -14,7 +14,7 @@ from vehicle_det.infer.backend import INPUT_NAME
 from vehicle_det.model.network import PIXEL_SCALE, PIXEL_ZERO
 
 
-class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Reader(quantization.CalibrationDataReader):
     def __init__(self, inputs: Sequence[Pixels]) -> None:
         self._feeds = ({INPUT_NAME: pixels[None]} for pixels in inputs)
 

@@ -26,15 +26,18 @@ class Backbone(Part, frozen=True):
     stem: Literal["conv", "patch"]  # stride 2 or 4
     stem_channels: Count
     stages: tuple[Stage, ...]
+    sppf_channels: Annotated[int, msgspec.Meta(ge=0)] = 0  # 0 leaves the pooling pyramid out
 
 
 class Neck(Part, frozen=True):
     channels: tuple[Count, Count, Count]
     block: Literal["plain", "c3"] = "plain"
+    odconv_kernels: Annotated[int, msgspec.Meta(ge=0)] = 0  # of the two down-sampling convolutions
 
 
 class Head(Part, frozen=True):
-    channels: tuple[Count, Count, Count]
+    kind: Literal["distance", "anchor"] = "distance"
+    channels: tuple[Count, Count, Count] | None = None  # of each level's tower; None predicts straight from the neck
     odconv_kernel: Literal[1, 3, 5] = 1
     odconv_kernels: Annotated[int, msgspec.Meta(ge=0)] = 1  # 0 puts an ordinary convolution in its place
 

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from vehicle_det.core.errors import ConfigError
 from vehicle_det.model.architecture import Activation, Backbone
-from vehicle_det.model.blocks import InvertedResidual, PatchStem, conv
+from vehicle_det.model.blocks import SPPF, InvertedResidual, PatchStem, conv
 
 STRIDES = (8, 16, 32)
 
@@ -28,6 +28,9 @@ class EfficientNetV2(nn.Module):
             raise ConfigError(f"the backbone must end at stride {STRIDES[-1]}, not {stride}")
         self._taps = [last_at[stride] for stride in STRIDES]
         self.channels = [backbone.stages[index].channels for index in self._taps]
+        if backbone.sppf_channels:
+            self.stages[-1].add_module("sppf", SPPF(width, backbone.sppf_channels, act))
+            self.channels[-1] = backbone.sppf_channels
 
     def forward(self, x: Tensor) -> list[Tensor]:
         x, maps = self.stem(x), []

@@ -61,6 +61,10 @@ class InvertedResidual(nn.Module):
     def __init__(self, in_chs: int, stage: Stage, stride: int, act: Activation) -> None:
         super().__init__()
         hidden = round(in_chs * stage.expand)
+        self.residual = stride == 1 and in_chs == stage.channels
+        if stage.block == "fused" and stage.expand == 1:
+            self.body = nn.Sequential(conv(in_chs, stage.channels, act, stage.kernel, stride))
+            return
         layers: list[nn.Module]
         if stage.block == "fused":
             layers = [conv(in_chs, hidden, act, stage.kernel, stride)]
@@ -69,10 +73,25 @@ class InvertedResidual(nn.Module):
         if stage.squeeze:
             layers.append(SqueezeExcite(hidden, round(in_chs * stage.squeeze), act))
         self.body = nn.Sequential(*layers, conv(hidden, stage.channels, None))
-        self.residual = stride == 1 and in_chs == stage.channels
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x) if self.residual else self.body(x)
+
+
+class SPPF(nn.Module):
+    """YOLOv5's pooling pyramid: three 5x5 pools in a row see 5, 9 and 13 cells."""
+
+    def __init__(self, in_chs: int, out_chs: int, act: Activation) -> None:
+        super().__init__()
+        self.narrow = conv(in_chs, in_chs // 2, act)
+        self.pool = nn.MaxPool2d(5, 1, 2)
+        self.merge = conv(in_chs // 2 * 4, out_chs, act)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pyramid = [self.narrow(x)]
+        for _ in range(3):
+            pyramid.append(self.pool(pyramid[-1]))
+        return self.merge(torch.cat(pyramid, 1))
 
 
 class Plain(nn.Sequential):

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from vehicle_det.model.architecture import Activation, Neck
-from vehicle_det.model.blocks import C3, Plain, conv
+from vehicle_det.model.blocks import C3, Normed, Plain, conv
+from vehicle_det.model.odconv import ODConv
 
 BLOCKS = {"plain": Plain, "c3": C3}
 
@@ -20,9 +21,9 @@ class FpnPan(nn.Module):
         self.top_down16 = block(middle + in_chs[1], middle, act)
         self.lateral16 = conv(middle, fine, act)
         self.out8 = block(fine + in_chs[0], fine, act)
-        self.down8 = conv(fine, fine, act, 3, 2)
+        self.down8 = _halve(fine, neck, act)
         self.out16 = block(2 * fine, middle, act)
-        self.down16 = conv(middle, middle, act, 3, 2)
+        self.down16 = _halve(middle, neck, act)
         self.out32 = block(2 * middle, coarse, act)
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
@@ -31,3 +32,9 @@ class FpnPan(nn.Module):
         out8 = self.out8(torch.cat([self.up(lateral16), maps[0]], 1))
         out16 = self.out16(torch.cat([self.down8(out8), lateral16], 1))
         return [out8, out16, self.out32(torch.cat([self.down16(out16), lateral32], 1))]
+
+
+def _halve(channels: int, neck: Neck, act: Activation) -> nn.Module:
+    if neck.odconv_kernels:
+        return Normed(ODConv(channels, channels, 3, 2, neck.odconv_kernels), channels, act)
+    return conv(channels, channels, act, 3, 2)

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from vehicle_det.model.architecture import Architecture
 from vehicle_det.model.backbone import EfficientNetV2
-from vehicle_det.model.head import DistanceHead, Predictions
+from vehicle_det.model.head import HEADS, Predictions
 from vehicle_det.model.neck import FpnPan
 
 PIXEL_ZERO = 128
@@ -19,7 +19,7 @@ class Network(nn.Module):
         self.architecture, act = architecture, architecture.activation
         self.backbone = EfficientNetV2(architecture.backbone, act)
         self.neck = FpnPan(self.backbone.channels, architecture.neck, act)
-        self.head = DistanceHead(architecture.neck.channels, classes, architecture.head, act)
+        self.head = HEADS[architecture.head.kind](architecture.neck.channels, classes, architecture.head, act)
 
     def forward(self, bgr: Tensor) -> Predictions:
         return self.detect(self.features(bgr))

@@ -1,10 +1,22 @@
 """Omni-dimensional dynamic convolution (Li, Zhou and Yao, arXiv 2209.07947)."""
 
+from functools import reduce
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 START_TEMPERATURE = 30.0
+
+
+class Attention(NamedTuple):
+    """(batch, choices, 1, 1) each."""
+
+    channel: Tensor
+    filter: Tensor
+    spatial: Tensor | None
+    kernel: Tensor | None
 
 
 class ODConv(nn.Module):
@@ -43,38 +55,84 @@ class ODConv(nn.Module):
         self.register_buffer("temperature", torch.ones(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        context = self.trunk(x)
-        x = x * self._logits(self.channel_logits, context).sigmoid()
-        if self.spatial_logits is None and self.kernel_logits is None:
+        attention = self.attend(x)
+        x = x * attention.channel
+        if attention.spatial is None and attention.kernel is None:
             y = functional.conv2d(x, self.weight, stride=self.stride)
         else:
-            y = self._convolve_each(x, self._mix(context))
-        return self.before_filter(y) * self._logits(self.filter_logits, context).sigmoid()
+            y = self._convolve_each(x, self._mix(attention))
+        return self.before_filter(y) * attention.filter
 
-    def _logits(self, head: nn.Conv2d, context: Tensor) -> Tensor:
-        """Scaling the weights, not the result, lets an exporter fold the temperature away."""
-        assert head.bias is not None
-        return functional.conv2d(context, head.weight / self.temperature, head.bias / self.temperature)
+    def attend(self, x: Tensor) -> Attention:
+        context = self.trunk(x)
 
-    def _mix(self, context: Tensor) -> Tensor:
+        def logits(head: nn.Conv2d) -> Tensor:
+            # Scaling the weights, not the result, lets an exporter fold the temperature away.
+            assert head.bias is not None
+            return functional.conv2d(context, head.weight / self.temperature, head.bias / self.temperature)
+
+        return Attention(
+            channel=logits(self.channel_logits).sigmoid(),
+            filter=logits(self.filter_logits).sigmoid(),
+            spatial=logits(self.spatial_logits).sigmoid() if self.spatial_logits else None,
+            kernel=logits(self.kernel_logits).softmax(1) if self.kernel_logits else None,
+        )
+
+    def _mix(self, attention: Attention) -> Tensor:
         """(batch, out, in, k, k): each picture's own weights."""
         weight = self.weight.reshape(1, self.kernels, -1, *self.weight.shape[1:])
-        if self.kernel_logits is not None:
-            shares = self._logits(self.kernel_logits, context).softmax(1)
-            weight = weight * shares.reshape(-1, self.kernels, 1, 1, 1, 1)
+        if attention.kernel is not None:
+            weight = weight * attention.kernel.reshape(-1, self.kernels, 1, 1, 1, 1)
         weight = weight.sum(1)
-        if self.spatial_logits is not None:
-            taps = self._logits(self.spatial_logits, context).sigmoid()
-            weight = weight * taps.reshape(-1, 1, 1, self.kernel, self.kernel)
+        if attention.spatial is not None:
+            weight = weight * attention.spatial.reshape(-1, 1, 1, self.kernel, self.kernel)
         return weight
 
     def _convolve_each(self, x: Tensor, weight: Tensor) -> Tensor:
+        """The batch is folded into groups. Sizes are plain integers because ONNX needs the kernel's shape."""
         batch = int(x.shape[0])
         weight = weight.reshape(batch * self.filter_logits.out_channels, *map(int, self.weight.shape[1:]))
         if batch == 1:
             return functional.conv2d(x, weight, stride=self.stride, padding=self.kernel // 2)
         y = functional.conv2d(x.flatten(0, 1)[None], weight, stride=self.stride, padding=self.kernel // 2, groups=batch)
         return y[0].unflatten(0, (batch, -1))
+
+
+class StaticODConv(nn.Module):
+    """The same function with constant weights, for inference: the attentions scale activations instead.
+
+    Each tap of the kernel becomes a shifted copy of the input, and each kernel its own set of outputs.
+    """
+
+    def __init__(self, source: ODConv) -> None:
+        super().__init__()
+        self.source = source
+        self.weight = nn.Parameter(source.weight.detach().permute(0, 2, 3, 1).flatten(1)[..., None, None])
+
+    def forward(self, x: Tensor) -> Tensor:
+        source, attention = self.source, self.source.attend(x)
+        y = functional.conv2d(self._taps(x * attention.channel, attention.spatial), self.weight)
+        if attention.kernel is not None:
+            outputs = y.split(source.filter_logits.out_channels, 1)
+            y = reduce(torch.add, map(torch.mul, outputs, attention.kernel.split(1, 1)))
+        return source.before_filter(y) * attention.filter
+
+    def _taps(self, x: Tensor, spatial: Tensor | None) -> Tensor:
+        size, stride = self.source.kernel, self.source.stride
+        if spatial is None:
+            return x[..., ::stride, ::stride]
+        padded = functional.pad(x, [size // 2] * 4)
+        spans = [slice(offset, offset + 1 - size or None, stride) for offset in range(size)]
+        shifted = (padded[..., rows, columns] for rows in spans for columns in spans)
+        return torch.cat(list(map(torch.mul, shifted, spatial.split(1, 1))), 1)
+
+
+def make_static(network: nn.Module) -> None:
+    """Replace each ODConv that computes its weights."""
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, ODConv) and (child.kernel > 1 or child.kernels > 1):
+                setattr(parent, name, StaticODConv(child))
 
 
 def set_temperature(network: nn.Module, annealed: float) -> None:

@@ -27,7 +27,7 @@ class Batches(Dataset[Batch]):
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, self._rank, step])
-        shapes = self._cropper.augment.shapes_hw
+        shapes = self._cropper.shapes_hw
         crops, labels = zip(
             *(self._cropper.crop(shapes[step % len(shapes)], rng) for _ in range(self._size)), strict=True
         )

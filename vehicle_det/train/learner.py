@@ -8,11 +8,14 @@ from timm.optim import Muon
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from vehicle_det.model.head import AnchorHead
 from vehicle_det.model.network import Network
 from vehicle_det.model.odconv import set_temperature
+from vehicle_det.train.anchor_loss import anchor_loss
 from vehicle_det.train.assigner import assign
 from vehicle_det.train.batches import Batch
 from vehicle_det.train.loss import detection_loss
+from vehicle_det.train.machine import mixed_precision
 from vehicle_det.train.mimic import Adapters, Teacher
 from vehicle_det.train.recipe import Recipe, Schedule
 from vehicle_det.train.team import Team
@@ -67,6 +70,8 @@ class Learner:
             predictions = self.network.detect(features)
             if recipe.mimic and self._teacher and progress < recipe.mimic.until:
                 losses["mimic"] = recipe.mimic.weight * self._adapters(features, self._teacher(batch.bgr))
+        if isinstance(self.network.head, AnchorHead):
+            return losses | anchor_loss(predictions, batch, self.network.head.anchors, recipe.anchor_loss)
         return losses | detection_loss(predictions, batch, assign(predictions, batch, recipe.assigner), recipe.loss)
 
     def state_dict(self) -> dict[str, Any]:
@@ -86,19 +91,14 @@ def learning_rate(schedule: Schedule, progress: float) -> float:
     return schedule.rate * max(min(rise, 1 - progress), FINAL_RATE_SHARE)
 
 
-def mixed_precision(device: torch.device) -> torch.dtype | None:
-    """The fast type of this hardware. Emulated BF16 is slower than FP32, so a CPU without it gets none."""
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
-
-
 def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torch.optim.Optimizer:
-    """Muon for the hidden weight matrices. AdamW, with no decay, for outputs, gains and biases."""
+    """Only the hidden weight matrices decay. Muon leaves the outputs, gains and biases to AdamW."""
     outputs = set(network.head.outputs.parameters())
     hidden = {each: None for each in trained.parameters() if each.ndim > 1 and each not in outputs}
     groups = [
         {"params": list(hidden), "weight_decay": schedule.weight_decay},
         {"params": [each for each in trained.parameters() if each not in hidden], "use_fallback": True},
     ]
-    return Muon(groups, lr=schedule.rate, nesterov=True)
+    if schedule.optimiser == "adam":
+        return torch.optim.Adam(groups, lr=schedule.rate, betas=(schedule.momentum, 0.999))
+    return Muon(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=True)

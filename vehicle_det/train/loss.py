@@ -24,12 +24,16 @@ def detection_loss(predictions: Predictions, batch: Batch, matches: Matches, los
     }
 
 
+def taught_cells(predictions: Predictions, batch: Batch, targets: Tensor) -> Tensor:
+    """(B, A): false for cells in an ignored area, unless they answer for a box."""
+    inside = contains(batch.ignored_xyxy, predictions.centres).float()
+    return (torch.zeros_like(targets).index_add_(0, batch.ignored_owners, inside) == 0) | (targets > 0)
+
+
 def _score_loss(predictions: Predictions, batch: Batch, matches: Matches) -> Tensor:
     logits = predictions.logits
     slots = matches.cells * logits.shape[2] + batch.class_ids[:, None]
     targets = logits.new_zeros(logits.numel()).scatter_reduce_(0, slots.flatten(), matches.quality.flatten(), "amax")
     targets = targets.view_as(logits)
-    inside = contains(batch.ignored_xyxy, predictions.centres).float()
-    ignored = logits.new_zeros(logits.shape[:2]).index_add_(0, batch.ignored_owners, inside) > 0
-    counted = torch.logical_or(~ignored, targets.amax(2) > 0)
+    counted = taught_cells(predictions, batch, targets.amax(2))
     return (functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(2) * counted).sum()

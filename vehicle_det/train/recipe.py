@@ -1,19 +1,19 @@
 """A recipe: everything that decides what a training run produces."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from vehicle_det.core.errors import ConfigError
-from vehicle_det.core.letterbox import STRIDE
-from vehicle_det.data.crops import Augment
+from vehicle_det.data.colour import Share
+from vehicle_det.data.crops import Augment, Side
 from vehicle_det.model.architecture import Architecture, Part
 
 RECIPES = Path(__file__).parent / "recipes"
+DEFAULT_RECIPE = "finetune"
 
-Positive = Annotated[float, msgspec.Meta(gt=0)]
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
 
 class Assigner(Part, frozen=True):
@@ -26,6 +26,15 @@ class Assigner(Part, frozen=True):
 class Loss(Part, frozen=True):
     ciou: float = 3.0
     l1: float = 0.4
+
+
+class AnchorLoss(Part, frozen=True):
+    """Replaces `Assigner` and `Loss` for an anchor head. The defaults are YOLOv5's, for three classes at 640 pixels."""
+
+    ciou: float = 0.05
+    objectness: float = 1.0
+    classes: float = 0.01875
+    max_ratio: float = 4.0  # between the sides of a box and of an anchor that answers for it
 
 
 class Mimic(Part, frozen=True):
@@ -42,8 +51,10 @@ class Schedule(Part, frozen=True):
     epochs: Positive | None = None  # an epoch is one crop for each training picture
     minutes: Positive | None = None
     batch: Annotated[int, msgspec.Meta(ge=2)] = 32  # over all processes
+    optimiser: Literal["muon", "adam"] = "muon"
     rate: Positive = 3e-3
-    weight_decay: float = 0.05
+    momentum: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.95
+    weight_decay: Share = 0.05
     warmup: Share = 0.01
     anneal: Share = 0.05  # ODConv's temperature reaches 1 here; the paper's 10 epochs of 200
     finish: Share = 0.92  # `Recipe.finish` replaces `Recipe.augment` from here
@@ -57,15 +68,46 @@ class Schedule(Part, frozen=True):
 class Recipe(Part, frozen=True, kw_only=True):
     format_version: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
     name: str
-    long_side: Annotated[int, msgspec.Meta(ge=2 * STRIDE, multiple_of=STRIDE)]
+    start: str | None = None  # a model to take the weights from, and the next two fields where they are left out
+    architecture: Architecture | None = None
+    long_side: Side | None = None
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
-    architecture: Architecture
     schedule: Schedule
     augment: Augment = Augment()
     finish: Augment | None = None
     assigner: Assigner = Assigner()
     loss: Loss = Loss()
+    anchor_loss: AnchorLoss = AnchorLoss()
     mimic: Mimic | None = None
+
+    def __post_init__(self) -> None:
+        if not self.start and not (self.architecture and self.long_side):
+            raise ValueError("give `start`, or else both `architecture` and `long_side`")
+
+
+class Overrides(Part, frozen=True):
+    """What a command line may change. None leaves the recipe's value."""
+
+    start: str | None = None
+    long_side: int | None = None
+    seed: int | None = None
+    batch: int | None = None
+    epochs: float | None = None
+    minutes: float | None = None
+
+
+def override(recipe: Recipe, overrides: Overrides) -> Recipe:
+    """A budget of either kind replaces the recipe's whole budget."""
+    fields = msgspec.to_builtins(recipe)
+    given = {name: value for name, value in msgspec.structs.asdict(overrides).items() if value is not None}
+    if given.keys() & {"epochs", "minutes"}:
+        fields["schedule"] |= {"epochs": None, "minutes": None}
+    for name, value in given.items():
+        (fields if name in fields else fields["schedule"])[name] = value
+    try:
+        return msgspec.convert(fields, Recipe)
+    except msgspec.ValidationError as error:
+        raise ConfigError(str(error)) from error
 
 
 def load_recipe(name_or_path: str) -> Recipe:

@@ -15,6 +15,15 @@ class Team:
     size: int
     device: torch.device
 
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files and shows progress."""
+        return self.rank == 0
+
+    def wait_for_all(self) -> None:
+        if self.size > 1:
+            distributed.barrier()
+
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the processes, in one exchange."""
         if self.size == 1:
@@ -26,8 +35,7 @@ class Team:
 
 
 @contextmanager
-def join_team(device_name: str | None) -> Iterator[Team]:
-    device = torch.device(device_name or ("cuda" if torch.cuda.is_available() else "cpu"))
+def join_team(device: torch.device) -> Iterator[Team]:
     if not distributed.is_torchelastic_launched():
         yield Team(0, 1, device)
         return

@@ -1,0 +1,107 @@
+import msgspec
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from tests.train.drawn import TINY
+from vehicle_det import Detector
+from vehicle_det.core.errors import ModelError
+from vehicle_det.core.spec import ModelSpec
+from vehicle_det.export import exporter
+from vehicle_det.export.jetpack import jetpack_problems
+from vehicle_det.export.pictures import drawn_pictures
+from vehicle_det.infer.catalog import checkpoint_path, onnx_path
+from vehicle_det.model.architecture import Head, Neck
+from vehicle_det.model.checkpoint import Checkpoint
+from vehicle_det.model.network import Network
+from vehicle_det.train.recipe import load_recipe
+
+
+@pytest.fixture(scope="module")
+def full_odconv():
+    """The paper's kind of network, small: anchors, C3, and ODConv with all four attentions."""
+    neck = Neck((16, 24, 32), "c3", odconv_kernels=2)
+    design = msgspec.structs.replace(load_recipe(str(TINY)).architecture, neck=neck, head=Head("anchor"))
+    torch.manual_seed(0)
+    network = Network(design, 3)
+    for output in network.head.outputs:
+        torch.nn.init.normal_(output.weight, std=0.2)
+    with torch.no_grad():
+        for _ in range(100):
+            network(torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8))
+    return Checkpoint(ModelSpec(name="od", classes=("a", "b", "c"), long_side=192, parameters=1), network.eval())
+
+
+def computed_convolutions(path):
+    graph = onnx.load(path).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    return sum(node.op_type == "Conv" and node.input[1] not in constants for node in graph.node)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize(("computed", "count"), [(False, 0), (True, 2)])
+def test_both_forms_of_odconv_agree_with_the_checkpoint(full_odconv, tmp_path, precision, computed, count):
+    gap = exporter.export(full_odconv, precision, None, drawn_pictures(1), tmp_path / "m.onnx", computed)
+    assert gap < {"fp32": 1e-4, "fp16": 0.01}[precision]
+    assert computed_convolutions(tmp_path / "m.onnx") == count
+
+
+def test_a_graph_that_disagrees_leaves_no_file(full_odconv, tmp_path, monkeypatch):
+    monkeypatch.setattr(exporter, "make_static", lambda network: network.head.anchors.mul_(1.5))
+    with pytest.raises(ModelError, match="disagrees"):
+        exporter.export(full_odconv, "fp32", None, drawn_pictures(1), tmp_path / "m.onnx")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_a_fixed_size_export_describes_itself_and_takes_any_frame(cli, tmp_path, precision):
+    out = tmp_path / "m.onnx"
+    assert cli("export", "fast", "--precision", precision, "--size", "736x288", "--out", out)[0] == 0
+    detector, bgr = Detector(out), drawn_pictures(1)[0]
+    assert (detector.spec.precision, detector.input_hw((1080, 1920))) == (precision, (288, 736))
+    assert [side.dim_value for side in onnx.load(out).graph.input[0].type.tensor_type.shape.dim] == [1, 288, 736, 3]
+    assert np.abs(detector(bgr).xyxy - Detector()(bgr).xyxy[0]).max(axis=1).min() < 4
+
+
+def test_refusals_name_their_cause(cli, tmp_path):
+    (kept := tmp_path / "kept.onnx").write_text("mine")
+    new = "--out", tmp_path / "new.onnx"
+    for arguments, cause in [
+        (("fast", "--precision", "fp16", "--out", kept), "exists"),
+        (("fast", "--precision", "fp16", "--size", "1280x720", *new), "1280x704"),
+        (("fast", "--precision", "fp16", "--size", "big", *new), "WIDTHxHEIGHT"),
+        (("quick", "--precision", "fp16", *new), "neither a file nor one of"),
+        ((kept, "--precision", "fp16", *new), "not a vehicle-det checkpoint"),
+        ((checkpoint_path("fast"), "--precision", "int8", *new), "pass --data"),
+    ]:
+        status, _, errors = cli("export", *arguments)
+        assert (status, cause in errors, errors.count("\n")) == (1, True, 1), errors
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_shipped_fp16_graph_is_half_inside_and_fit_for_jetpack():
+    model = onnx.load(onnx_path("fast", "fp16"))
+    assert jetpack_problems(model) == []
+    assert {tensor.data_type for tensor in model.graph.initializer if len(tensor.dims) == 4} == {
+        onnx.TensorProto.FLOAT16
+    }
+    assert model.graph.output[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "cause"),
+    [
+        (18, "y = Relu(f)", "opset 18"),
+        (17, "y = NonZero(f)", "outside the supported set"),
+        (17, "y = Transpose(x)", "uint8 must be cast"),
+        (17, "y = Conv(f, f)", "kernel_shape"),
+        (17, 'y = Resize<mode="cubic">(f, , f)', "nearest and linear"),
+        (17, "y = Slice(f, k, k, f)", "axes"),
+        (17, "y, i = TopK(f, k)", "at most 3840"),
+    ],
+)
+def test_the_jetpack_check_refuses(opset, body, cause):
+    header = f'<ir_version: 8, opset_import: ["": {opset}]> g (uint8[1] x, float[1] f) => (float[1] y)'
+    (problem,) = jetpack_problems(onnx.parser.parse_model(f"{header} <int64[1] k = {{3841}}> {{ {body} }}"))
+    assert cause in problem

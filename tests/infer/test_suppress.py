@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from vehicle_det.core.boxes import box_iou
+from vehicle_det.infer.parity import disagreement
+from vehicle_det.infer.suppress import MAX_DETECTIONS, MAX_IOU, suppress
+
+
+def candidates(count, seed, spread=100):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, spread, (count, 2))
+    return np.hstack([corners, corners + rng.uniform(20, 40, (count, 2)), rng.random((count, 3))]).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_result_is_greedy_suppression_within_classes(seed):
+    rows, kept = candidates(200, seed), []
+    for row in sorted(rows, key=lambda row: -row[4:].max()):
+        rivals = np.array([each[:4] for each in kept if each[4:].argmax() == row[4:].argmax()]).reshape(-1, 4)
+        if row[4:].max() >= 0.6 and box_iou(row[None, :4], rivals).max(initial=0) <= MAX_IOU:
+            kept.append(row)
+    found = suppress(rows, 0.6)
+    assert found.scores.tolist() == [row[4:].max() for row in kept]
+    assert found.class_ids.tolist() == [row[4:].argmax() for row in kept]
+
+
+def test_nothing_found_is_zero_rows():
+    assert suppress(candidates(50, 0), 1.0).xyxy.shape == (0, 4)
+
+
+def test_a_flood_keeps_the_best():
+    rows = candidates(25_000, 0, spread=2000)
+    found = suppress(rows, 0.001)
+    assert (len(found), found.scores[0]) == (MAX_DETECTIONS, rows[:, 4:].max())
+
+
+def test_parity_ignores_order_and_sees_shifts_losses_and_overflow():
+    rows = candidates(300, 0, spread=700)
+    assert disagreement(rows, rows[np.argsort(-rows[:, 4:].max(axis=1))[:100]]) == 0
+    assert disagreement(rows, rows + np.float32([8, 0, 8, 0, 0, 0, 0])) > 0.15
+    assert disagreement(rows, rows * np.float32([1, 1, 1, 1, 0, 0, 0])) > 0.5
+    assert disagreement(rows, rows * np.nan) == np.inf

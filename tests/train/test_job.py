@@ -1,0 +1,135 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests.train.drawn import TINY
+from vehicle_det.infer.catalog import checkpoint_path
+from vehicle_det.model.checkpoint import load_checkpoint
+from vehicle_det.train import job, learner, run_folder
+
+
+@pytest.fixture
+def train(cli, small_kitti, monkeypatch):
+    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, dataset: checkpoint)
+
+    def run(out, *more, data=small_kitti):
+        return cli("train", "--data", data, "--recipe", TINY, "--epochs", 5, "--threads", 1, "--out", out, *more)
+
+    return run
+
+
+def weights(run):
+    return load_checkpoint(run / "model.safetensors").network.state_dict()
+
+
+def die_in_save(monkeypatch, number):
+    real, calls = torch.save, iter(range(1, 1000))
+
+    def save(state, path):
+        if next(calls) == number:
+            path.write_bytes(b"half a checkpoint")
+            raise OSError("the power went")
+        real(state, path)
+
+    monkeypatch.setattr(run_folder.torch, "save", save)
+
+
+@pytest.mark.parametrize("save_number", [1, 4, 9], ids=["before any save", "while annealing", "in the finish"])
+def test_a_run_killed_in_a_save_resumes_to_the_same_weights(train, tmp_path, monkeypatch, save_number):
+    assert train(tmp_path / "whole")[0] == 0
+    die_in_save(monkeypatch, save_number)
+    assert train(tmp_path / "broken")[0] == 1
+    assert train(tmp_path / "broken", "--resume")[0] == 0
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_loader_processes_and_a_full_cache_change_nothing(train, tmp_path):
+    train(tmp_path / "plain")
+    train(tmp_path / "other", "--workers", 1, "--cache-gb", 0.0002)
+    torch.testing.assert_close(weights(tmp_path / "other"), weights(tmp_path / "plain"), rtol=0, atol=0)
+
+
+def test_the_folder_records_the_run(train, tmp_path):
+    train(tmp_path, "--seed", 7)
+    origin = json.loads((tmp_path / "run.json").read_text())
+    assert (origin["recipe"]["seed"], origin["split"], origin["versions"]["torch"][:3]) == (
+        7,
+        "train",
+        torch.__version__[:3],
+    )
+    assert json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])["epochs"] == 5
+    assert any((tmp_path / "tensorboard").iterdir())
+    assert len(load_checkpoint(tmp_path / "model.safetensors").spec.trained_on) == 16 * 8
+
+
+def test_a_budget_in_minutes_ends_the_run(cli, small_kitti, tmp_path):
+    assert cli("train", "--data", small_kitti, "--recipe", TINY, "--minutes", 0.005, "--out", tmp_path)[0] == 0
+    assert json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])["seconds"] >= 0.3
+
+
+def test_a_run_is_not_overwritten_or_resumed_as_another(train, small_kitti, tmp_path):
+    run, other = tmp_path / "run", shutil.copytree(small_kitti, tmp_path / "other")
+    (other / "ImageSets/train.txt").write_text("000001\n000002")
+    assert "no run to resume" in train(run, "--resume")[2]
+    train(run)
+    before = (run / "model.safetensors").read_bytes()
+    assert "is not empty" in train(run)[2]
+    assert "keeps its recipe" in train(run, "--resume", "--seed", 3)[2]
+    assert "does not hold the pictures" in train(run, "--resume", data=other)[2]
+    assert (run / "model.safetensors").read_bytes() == before
+
+
+def test_resuming_runs_no_code_from_the_file(train, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    train(tmp_path / "run")
+    torch.save({"learner": Trap()}, tmp_path / "run/resume.pt")
+    assert "more than tensors" in train(tmp_path / "run", "--resume")[2]
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_endless_nan_ends_the_run_with_an_error(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner, "detection_loss", lambda predictions, *_: {"x": predictions.xyxy.sum() * torch.nan})
+    status, _, errors = train(tmp_path, "--epochs", 30)
+    assert status == 1
+    assert "not finite" in errors
+
+
+def test_the_default_fine_tunes_the_shipped_model_and_keeps_known_classes(cli, small_kitti, tmp_path):
+    options = "--rename", "car=vehicle", "--rename", "rider=", "--long-side", 192, "--batch", 2, "--epochs", 0.1
+    assert cli("train", "--data", small_kitti, "--out", tmp_path, *options)[0] == 0
+    tuned, parent = load_checkpoint(checkpoint_path(tmp_path)), load_checkpoint(checkpoint_path("fast"))
+    assert set(tuned.spec.classes) == {"vehicle", "person"}
+    assert len(tuned.spec.trained_on) > len(parent.spec.trained_on)
+    ours, theirs = (each.network.head.outputs[0].weight for each in (tuned, parent))
+    torch.testing.assert_close(ours[[0, 4 + tuned.spec.classes.index("person")]], theirs[[0, 5]], atol=1e-3, rtol=0)
+    assert (ours[4 + tuned.spec.classes.index("vehicle")] - theirs[4]).abs().max() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(["--device", "tpu"], "no device"), (["--batch", 1], "batch"), (["--long-side", 100], "multiple of 32")],
+)
+def test_wrong_options_are_named_before_anything_is_written(train, tmp_path, options, cause):
+    status, _, errors = train(tmp_path / "run", *options)
+    assert (status, cause in errors, (tmp_path / "run").exists()) == (1, True, False)
+
+
+def test_two_processes_share_a_run(small_kitti, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m vehicle_det"
+    options = "--data", small_kitti, "--recipe", TINY, "--out", tmp_path, "--device", "cpu"
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run([sys.executable, *launch.split(), "train", *options], check=True, timeout=300, env=environment)
+    assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
+    assert json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])["steps"] == 4
+    assert all(tensor.isfinite().all() for tensor in weights(tmp_path).values())

@@ -1,0 +1,79 @@
+from copy import deepcopy
+from itertools import pairwise
+
+import msgspec
+import pytest
+import timm
+import torch
+
+from tests.train.drawn import TINY
+from vehicle_det.data.crops import Cropper
+from vehicle_det.data.formats import load_dataset
+from vehicle_det.data.pictures import Pictures
+from vehicle_det.model.architecture import Head
+from vehicle_det.model.network import Network
+from vehicle_det.train.batches import Batches
+from vehicle_det.train.learner import Learner, learning_rate
+from vehicle_det.train.recipe import Mimic, Schedule, load_recipe
+from vehicle_det.train.team import Team
+
+RECIPE = load_recipe(str(TINY))
+ANCHORED = msgspec.structs.replace(
+    RECIPE,
+    architecture=msgspec.structs.replace(RECIPE.architecture, head=Head(kind="anchor")),
+    schedule=Schedule(epochs=1, optimiser="adam", rate=0.01),
+)
+
+
+@pytest.fixture(scope="module")
+def batch(small_kitti):
+    pictures = Pictures(load_dataset(small_kitti, "train").samples, 384, 10**9)
+    return Batches(Cropper(pictures, 192, RECIPE.augment), 4, 0, 0)[0]
+
+
+def new_learner(recipe, device="cpu"):
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    return Learner(Network(recipe.architecture, 3), recipe, Team(0, 1, torch.device(device)))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("recipe", [RECIPE, ANCHORED], ids=["distance", "anchor"])
+def test_each_head_learns_a_batch(recipe, batch, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    learner, batch = new_learner(recipe, device), batch._make(tensor.to(device) for tensor in batch)
+    losses = [each for step in range(80) if (each := learner.step(batch, step, 0.1 + step / 100))]
+    assert losses[-1]["ciou"] < 0.5 * losses[0]["ciou"]
+
+
+@pytest.mark.parametrize("recipe", [RECIPE, ANCHORED], ids=["distance", "anchor"])
+def test_a_batch_with_no_objects_is_background(recipe, batch):
+    empty = batch._make([batch.bgr, *(tensor[:0] for tensor in batch[1:])])
+    losses = new_learner(recipe).step(empty, 0, 0.5)
+    assert losses["ciou"] == 0 < sum(losses.values())
+
+
+def test_a_nan_batch_changes_nothing(batch):
+    learner = new_learner(RECIPE)
+    learner.step(batch, 0, 0.7)
+    before = deepcopy(learner.state_dict())
+    assert learner.step(batch._replace(bgr=batch.bgr * torch.nan), 1, 0.7) is None
+    for part in "trained", "average":
+        torch.testing.assert_close(learner.state_dict()[part], before[part], rtol=0, atol=0)
+    torch.testing.assert_close(learner.state_dict()["optimiser"]["state"], before["optimiser"]["state"], rtol=0, atol=0)
+
+
+def test_the_teacher_is_imitated_at_the_start_only(batch, monkeypatch):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **more: create(name, **more))
+    learner = new_learner(msgspec.structs.replace(RECIPE, mimic=Mimic("test_efficientnet", until=0.5)))
+    early = [learner.step(batch, step, 0.2)["mimic"] for step in range(10)]
+    assert early[-1] < early[0]
+    assert "mimic" not in learner.step(batch, 10, 0.6)
+
+
+def test_the_rate_rises_then_falls():
+    rates = [learning_rate(Schedule(epochs=1, rate=1, warmup=0.1), step / 20) for step in range(21)]
+    assert all(0 < a < b for a, b in pairwise(rates[:3]))
+    assert all(a > b > 0 for a, b in pairwise(rates[2:]))

@@ -1,0 +1,37 @@
+import pytest
+
+from tests.train.drawn import TINY
+from vehicle_det.core.errors import ConfigError
+from vehicle_det.train.recipe import RECIPES, Overrides, load_recipe, override
+
+
+@pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
+def test_shipped_recipes_load_under_their_names(name):
+    assert load_recipe(name).name == name
+
+
+def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
+    (path := tmp_path / "r.toml").write_text(TINY.read_text(), "utf-8-sig", newline="\r\n")
+    assert load_recipe(str(path)) == load_recipe(str(TINY))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("batch = 8", "bach = 8", "bach"),
+        ("epochs = 2", "", "budget"),
+        ("[[96, 128]]", "[[100, 128]]", "multiple of 32"),
+        ("mosaic = 0", "mosaic = 50", "mosaic"),
+        ("long_side = 192", "", "long_side"),
+        ("[schedule]", "[schedule", "line"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, old, new, cause):
+    (path := tmp_path / "r.toml").write_text(TINY.read_text().replace(old, new))
+    with pytest.raises(ConfigError, match=cause):
+        load_recipe(str(path))
+
+
+def test_a_budget_in_minutes_replaces_one_in_epochs():
+    schedule = override(load_recipe(str(TINY)), Overrides(minutes=3)).schedule
+    assert (schedule.epochs, schedule.minutes) == (None, 3)

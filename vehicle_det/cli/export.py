@@ -1,0 +1,79 @@
+"""`vehicle-det export`."""
+
+import logging
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vehicle_det.cli.options import Overwrite, parse_size
+from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.files import refuse_overwrite
+from vehicle_det.infer.catalog import checkpoint_path, onnx_path, shipped_names
+
+if TYPE_CHECKING:
+    from vehicle_det.data.dataset import Dataset
+
+log = logging.getLogger(__name__)
+
+
+class Precision(str, Enum):
+    fp32 = "fp32"
+    fp16 = "fp16"
+    int8 = "int8"
+
+
+def command(
+    model: Annotated[str, typer.Argument(help="A shipped model's name, a run's folder or a checkpoint.")],
+    precision: Annotated[Precision, typer.Option(help="fp16 for TensorRT, int8 for a CPU.")],
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="Fix the input's shape.")] = None,
+    data: Annotated[Path | None, typer.Option(help="Calibrate and check on this set's training pictures.")] = None,
+    computed_weights: Annotated[
+        bool, typer.Option("--computed-weights", help="Mix ODConv's kernels for each frame.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write an ONNX file, if it agrees with the checkpoint."""
+    refuse_overwrite(out, overwrite)
+    fixed_hw = _input_hw(size) if size else None
+    path = checkpoint_path(model)
+
+    from vehicle_det.export.exporter import export, export_quantised
+    from vehicle_det.export.pictures import calibration_pictures, drawn_pictures
+    from vehicle_det.model.checkpoint import load_checkpoint
+
+    checkpoint = load_checkpoint(path)
+    if data is None and precision is not Precision.int8:
+        gap = export(checkpoint, precision.value, fixed_hw, drawn_pictures(), out, computed_weights)
+    elif data is None and model in shipped_names():
+        gap = export_quantised(checkpoint, onnx_path(model, "int8"), fixed_hw, out)
+    else:
+        pictures = calibration_pictures(_training_set(data, path))
+        gap = export(checkpoint, precision.value, fixed_hw, pictures, out, computed_weights)
+    log.info("wrote %s; it differs from the checkpoint by %.2g", out, gap)
+
+
+def _input_hw(size: str) -> tuple[int, int]:
+    from vehicle_det.core.letterbox import STRIDE, input_shape
+
+    size_hw = parse_size(size)
+    height, width = input_shape(size_hw, max(size_hw))
+    if (height, width) != size_hw:
+        raise ConfigError(f"--size takes multiples of {STRIDE} from {2 * STRIDE} up; the nearest is {width}x{height}")
+    return size_hw
+
+
+def _training_set(data: Path | None, checkpoint: Path) -> "Dataset":
+    from vehicle_det.data.formats import load_dataset, training_split
+    from vehicle_det.train.run_folder import RunFolder
+
+    if data:
+        return load_dataset(data, training_split(data))
+    origin = RunFolder(checkpoint.parent).origin()
+    if origin is None or not Path(origin.data).is_dir():
+        raise ConfigError(
+            f"INT8 needs pictures to calibrate on, and those of {checkpoint} are not at hand; pass --data"
+        )
+    return load_dataset(Path(origin.data), origin.split, origin.rename)
