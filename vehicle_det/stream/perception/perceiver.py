@@ -1,33 +1,135 @@
 """From one camera's boxes to road users and warnings."""
 
+import logging
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from vehicle_det.core.detections import Detections
+from vehicle_det.core.errors import ConfigError
+from vehicle_det.stream.perception.camera import Camera
 from vehicle_det.stream.perception.config import PerceptionConfig
+from vehicle_det.stream.perception.kinds import families_of, kinds_of
+from vehicle_det.stream.perception.lookout import Lookout
+from vehicle_det.stream.perception.motion import Motion
+from vehicle_det.stream.perception.ranging import Ranger, Sighting
+from vehicle_det.stream.perception.tracker import WEAK_SCORE, Track, Tracker
 from vehicle_det.stream.record import Hazard, RoadUser
+
+BLINK_S = 0.25  # tracks outlive a blind spell this short, such as a wiper's pass
+
+log = logging.getLogger(__name__)
 
 
 class Perceiver:
     """One for each camera, used by one thread. `sequential=False` means unrelated pictures: range, but no tracks.
 
+    `min_score` only chooses which boxes are reported: tracks, ranges and warnings do not depend on it.
     A calibration that cannot be used raises `ConfigError` here.
     """
 
     def __init__(self, config: PerceptionConfig, classes: Sequence[str], min_score: float, sequential: bool) -> None:
-        self._classes = classes
-        self._min_score = min_score
-        self.detector_min_score = min_score  # what the detector must be set to
+        self._config, self._classes, self._min_score, self._sequential = config, classes, min_score, sequential
+        self._calibration = _read_calibration(config)
+        self._kinds = kinds_of(classes, config.class_heights_m)
+        tracking = sequential and config.tracking
+        self._tracker = Tracker(families_of(self._kinds), config.start_score, config.keep_s) if tracking else None
+        can_warn = tracking and config.warnings and any(kind.height_m > 0 for kind in self._kinds)
+        self._lookout = Lookout(config) if can_warn else None
+        self._ranger: Ranger | None = None
+        self._frame_hw, self._time_s, self._was_blind, self._told_of_shape = (0, 0), -math.inf, False, False
+        self._weak_score = min(WEAK_SCORE, config.start_score)
+        # What the detector must be set to.
+        ranging = self._calibration or config.fov_deg
+        self.detector_min_score = min(min_score, self._weak_score) if tracking or ranging else min_score
 
     def update(
         self, detections: Detections, time_s: float, frame_hw: tuple[int, int]
     ) -> tuple[list[RoadUser], list[Hazard] | None]:
-        """The boxes at or above `min_score`, and the warnings; None where warnings cannot be given."""
-        found = detections[detections.scores >= self._min_score]
-        scores, boxes = found.scores.astype(np.float64).round(4), found.xyxy.astype(np.float64).round(2)
-        rows = zip(found.class_ids.tolist(), scores.tolist(), boxes.tolist(), strict=True)
-        return [RoadUser(self._classes[class_id], score, tuple(xyxy)) for class_id, score, xyxy in rows], None
+        """The boxes at or above `min_score`, in order, and the warnings; None where warnings cannot be given."""
+        dt = self._advance(time_s, frame_hw)
+        found = detections[detections.scores >= min(self._min_score, self._weak_score)]
+        sightings = self._ranger(found, dt) if self._ranger else [None] * len(found)
+        tracks: list[Track | None] = [None] * len(found)
+        if self._tracker:
+            usable = int(np.count_nonzero(found.scores >= self._weak_score))
+            tracks[:usable] = self._tracker.update(found[:usable], time_s, max(frame_hw))
+        scores, boxes = found.scores.astype(np.float64).round(5), found.xyxy.astype(np.float64).round(2)
+        rows = zip(found.class_ids.tolist(), scores.tolist(), boxes.tolist(), tracks, sightings, strict=True)
+        users = []
+        for (class_id, score, xyxy, track, seen), wanted in zip(
+            rows, (found.scores >= self._min_score).tolist(), strict=True
+        ):
+            metres = self._follow(track, seen, time_s) if track else _place(seen)
+            if wanted:
+                label = self._classes[track.class_id if track else class_id]
+                users.append(RoadUser(label, score, tuple(xyxy), track.id if track else None, *metres))
+        return users, self._lookout.hazards(time_s) if self._lookout and self._ranger else None
 
     def blind(self) -> None:
-        """Call for each frame that could not be seen."""
+        """Call for each frame that could not be seen. Warnings end, and must be earned again from what is seen."""
+        self._was_blind = True
+        if self._lookout:
+            self._lookout.clear()
+
+    def _advance(self, time_s: float, frame_hw: tuple[int, int]) -> float:
+        """The time since the last frame, or 0 where this one does not follow on from it."""
+        dt = time_s - self._time_s
+        follows = frame_hw == self._frame_hw and 0 <= dt <= (BLINK_S if self._was_blind else math.inf)
+        if frame_hw != self._frame_hw:
+            camera = self._camera(frame_hw)
+            self._ranger = Ranger(camera, self._kinds) if camera else None
+        if self._tracker and not follows:
+            self._tracker.tracks.clear()
+            self.blind()
+        self._frame_hw, self._time_s, self._was_blind = frame_hw, time_s, False
+        return dt if follows and self._sequential else 0.0
+
+    def _camera(self, frame_hw: tuple[int, int]) -> Camera | None:
+        config, calibration = self._config, self._calibration
+        if calibration is None:
+            camera = Camera.from_fov(config.fov_deg, frame_hw) if config.fov_deg else None
+        elif (camera := calibration.resized(frame_hw)) is None and not self._told_of_shape:
+            self._told_of_shape = True
+            message = "%s is for %dx%d pictures, not %dx%d, so these get no range and no warnings"
+            log.warning(message, config.calibration, *calibration.hw[::-1], *frame_hw[::-1])
+        if camera is None:
+            return None
+        pitch_deg = camera.pitch_deg if config.pitch_deg is None else config.pitch_deg
+        return replace(camera, height_m=config.height_m or camera.height_m, pitch_deg=pitch_deg)
+
+    def _follow(self, track: Track, seen: Sighting | None, time_s: float) -> tuple[float | None, ...]:
+        """Range, lateral offset, closing speed and time to collision, as far as they are known."""
+        if not (seen and seen.gauge):
+            if self._lookout:
+                self._lookout.hold(track, time_s)
+            return _place(seen)
+        if (motion := track.motion) is None:
+            track.motion = Motion(seen, time_s)
+            return _place(seen)
+        motion.update(seen, time_s)
+        if (closing_mps := motion.closing_mps()) is None:
+            return _place(motion)
+        if self._lookout:
+            self._lookout.assess(track, motion, self._kinds[track.class_id].human)
+        ttc_s = motion.ttc_s()
+        return *_place(motion), round(closing_mps, 2), ttc_s and round(ttc_s, 2)
+
+
+def _place(known: Sighting | Motion | None) -> tuple[float, ...]:
+    return (round(known.range_m, 2), round(known.lateral_m, 2)) if known else ()
+
+
+def _read_calibration(config: PerceptionConfig) -> Camera | None:
+    if config.calibration is not None and config.fov_deg:
+        raise ConfigError("give a calibration file or fov_deg, not both")
+    if config.calibration is None:
+        if not config.fov_deg and (config.height_m or config.pitch_deg is not None):
+            raise ConfigError("height_m and pitch_deg give no range alone; add fov_deg or a calibration file")
+        return None
+    from vehicle_det.stream.perception.calibration import read_calibration  # PyYAML takes 15 ms to import
+
+    return read_calibration(Path(config.calibration))

@@ -1,0 +1,74 @@
+"""Which tracks deserve a warning. The vehicle's path is taken to be straight ahead."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from vehicle_det.stream.perception.config import PerceptionConfig
+from vehicle_det.stream.perception.motion import Motion
+from vehicle_det.stream.perception.tracker import Track
+from vehicle_det.stream.record import Hazard
+
+CONFIRM_S, HOLD_S = 0.09, 0.5  # a threat must last the one to start a warning, and be gone for the other to end it
+RELEASE_TTC, RELEASE_M = 1.25, 0.3  # once on, a warning has this much more time and width
+GRAZE_M = 0.3  # a vehicle that overlaps the path by less is within the error of its box
+HUMAN_ROOM_M = 0.1
+MAX_HALF_WIDTH_M = 1.3  # a wider box shows a flank
+
+
+@dataclass(slots=True)
+class Alarm:
+    kind: Literal["collision", "crossing"]
+    since_s: float
+    until_s: float = 0.0
+    due_s: float = 0.0  # when the gap closes
+    on: bool = False
+
+
+class Lookout:
+    def __init__(self, config: PerceptionConfig) -> None:
+        self._config = config
+        self._alarms: dict[Track, Alarm] = {}
+
+    def assess(self, track: Track, motion: Motion, human: bool) -> None:
+        """Call for each track whose closing speed has just been measured."""
+        time_s, alarm = motion.measured_s, self._alarms.get(track)
+        on = alarm is not None and alarm.on
+        arrival_s = motion.arrival_s(self._config.bumper_m)
+        soon = arrival_s <= self._config.warn_ttc_s * (RELEASE_TTC if on else 1)
+        if soon and (kind := self._threat(motion, arrival_s, human, RELEASE_M if on else 0.0)):
+            alarm = self._alarms.setdefault(track, Alarm(kind, time_s))
+            alarm.on = time_s - alarm.since_s >= CONFIRM_S
+            alarm.until_s, alarm.due_s = time_s + HOLD_S, time_s + arrival_s
+        elif alarm and not on:
+            del self._alarms[track]
+
+    def hold(self, track: Track, time_s: float) -> None:
+        """Call for a track that is seen but too near to measure. Its warning lasts until the gap was due to close."""
+        if (alarm := self._alarms.get(track)) and time_s < alarm.due_s:
+            alarm.until_s = time_s + HOLD_S
+
+    def hazards(self, time_s: float) -> list[Hazard]:
+        """Soonest first."""
+        self._alarms = {track: alarm for track, alarm in self._alarms.items() if time_s <= alarm.until_s}
+        return [
+            Hazard(alarm.kind, track.id, round(max(alarm.due_s - time_s, 0.0), 2))
+            for track, alarm in sorted(self._alarms.items(), key=lambda item: item[1].due_s)
+            if alarm.on and track.id
+        ]
+
+    def clear(self) -> None:
+        self._alarms = {}
+
+    def _threat(
+        self, motion: Motion, arrival_s: float, human: bool, slack_m: float
+    ) -> Literal["collision", "crossing"] | None:
+        reach_m = self._config.path_width_m / 2 + min(motion.half_width_m, MAX_HALF_WIDTH_M) + slack_m
+        reach_m += HUMAN_ROOM_M if human else -GRAZE_M
+        now_m = motion.lateral_m
+        then_m = now_m + motion.drift_mps() * arrival_s
+        if abs(now_m) < reach_m and abs(then_m) < reach_m:
+            return "collision"
+        # A car that is only in the path now, or only later, is what every bend shows. People get the benefit of doubt.
+        entering = abs(now_m) >= reach_m and then_m * math.copysign(1, now_m) < reach_m
+        return "crossing" if human and entering else None
