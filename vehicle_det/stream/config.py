@@ -2,6 +2,8 @@
 
 import sys
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +23,7 @@ else:
 
 MAX_CONFIG_BYTES = 1 << 20
 Side = Annotated[int, Meta(ge=1, le=8192)]
+Keys = Mapping[str, object]
 
 
 class DetectorConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -32,7 +35,7 @@ class DetectorConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw
 
 
 class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    source: Annotated[str, Meta(min_length=1)]
+    source: str
     name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,31}\Z")] | None = None  # fit for topics and files
     fps: Annotated[float, Meta(ge=0.01, le=1000)] | None = None
     size: tuple[Side, Side] | None = None  # width and height to ask of a camera
@@ -71,4 +74,37 @@ def load_config(path: Path) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{path}: {str(error).replace('$.', '')}") from error
+        raise ConfigError(f"{path}: {_plain(error)}") from error
+
+
+def override(
+    config: Config, sources: Sequence[str], *, detector: Keys, camera: Keys, perception: Keys, outputs: Keys
+) -> Config:
+    """The config with the command line's values, checked as the file's are. None leaves a key as it is.
+
+    Sources take the places of the file's cameras, so that a recording can be run with its camera's settings.
+    With no output named anywhere, records go to standard output.
+    """
+    tables = msgspec.to_builtins(config)
+    if sources and config.cameras and len(sources) != len(config.cameras):
+        raise ConfigError(f"the config has {len(config.cameras)} camera(s); name as many sources, or none")
+    tables["cameras"] = list(tables["cameras"]) or [{"perception": {}} for _ in sources]
+    for table, source in zip_longest(tables["cameras"], sources):
+        table |= _given({**camera, "source": source})
+        if perception.get("calibration"):
+            table["perception"].pop("fov_deg", None)
+        table["perception"] |= _given(perception)
+    tables["detector"] |= _given(detector)
+    tables["outputs"] = _given(tables["outputs"]) | _given(outputs) or {"jsonl": "-"}
+    try:
+        return msgspec.convert(tables, Config)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"a wrong option: {_plain(error)}") from error
+
+
+def _given(keys: Keys) -> dict[str, object]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _plain(error: msgspec.ValidationError) -> str:
+    return str(error).replace("`$.", "`")

@@ -1,0 +1,35 @@
+"""Overlapping the stages of a recording without losing their order."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def ahead(
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Generator[tuple[Item, Future[Outcome]], None, None]:
+    """Each item with its work under way, in order. Only a few items are taken before they are asked for."""
+    pending: deque[tuple[Item, Future[Outcome]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append((item, pool.submit(work, item)))
+            if len(pending) > threads + 1:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items, none of them None, each made on another thread before it is needed."""
+    for _, coming in ahead(lambda _: next(items, None), repeat(None), 1):
+        if (item := coming.result()) is None:
+            return
+        yield item

@@ -1,0 +1,151 @@
+"""Whether a picture shows the road as it is now."""
+
+from collections import OrderedDict, deque
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vehicle_det.core.letterbox import Pixels
+from vehicle_det.stream.record import Reason
+
+Cells = NDArray[np.float32]  # a picture's grey levels on a coarse grid, where noise has averaged out
+
+SAMPLES_WH, CELLS_WH = (128, 72), (32, 18)
+
+# The darkest night road of 200 from BDD100K has a contrast of 10 levels, and detail in 17% of its cells.
+MIN_CONTRAST, MIN_DETAIL_SHARE, DETAIL_LEVELS = 4.0, 0.03, 12.0
+WHITE, PALE = 240, 128
+MAX_WHITE_SHARE, MAX_WHITE_SHARE_IF_PALE = 0.8, 0.5
+
+HOLD_S = 0.29  # of repeats, before a picture counts as frozen
+SETTLING_S = 1.0  # an encoder goes on refining a frozen picture for up to this long
+RECOVERY_S = 0.35  # of new pictures that show no motion
+MIN_RUN = 3  # cameras and encoders repeat a frame or two of a live picture
+MAX_EXACT_LOOP, MAX_ENCODED_LOOP = 1024, 8  # frames
+MOTION_LEVELS, MOTION_SHARE = 4.0, 0.03
+FINGERPRINT_LANES, FINGERPRINT_ROWS = 251, 512
+
+
+class Health:
+    """One camera's checks. It must be shown every frame, also those that the detector skips."""
+
+    def __init__(self, lens: bool, frozen: bool) -> None:
+        self._lens = lens
+        self._repeats = _Repeats() if frozen else None
+
+    def check(self, bgr: Pixels | None, time_s: float) -> Reason | None:
+        if bgr is None:
+            return "unreadable"
+        cells = _cells(bgr)
+        frozen = self._repeats is not None and self._repeats.frozen(bgr, cells, time_s)
+        return (_lens_fault(cells) if self._lens else None) or ("frozen" if frozen else None)
+
+
+def _cells(bgr: Pixels) -> Cells:
+    grey = cv2.cvtColor(cv2.resize(bgr, SAMPLES_WH, interpolation=cv2.INTER_NEAREST), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey.astype(np.float32), CELLS_WH, interpolation=cv2.INTER_AREA)  # type: ignore[return-value]
+
+
+def _lens_fault(cells: Cells) -> Reason | None:
+    white = _share(cells > WHITE)
+    if white > MAX_WHITE_SHARE or (white > MAX_WHITE_SHARE_IF_PALE and _share(cells > PALE) > 0.95):
+        return "dazzled"
+    mean, contrast = cv2.meanStdDev(cells)
+    # The Laplacian is deaf to the smooth glow that comes through a finger, tape or mud.
+    detail = np.abs(cv2.Laplacian(cells, cv2.CV_32F)[1:-1, 1:-1]) > DETAIL_LEVELS
+    if contrast.item() < MIN_CONTRAST or _share(detail) < MIN_DETAIL_SHARE:
+        return "dazzled" if mean.item() > 200 else "covered"
+    return None
+
+
+def _share(marked: NDArray[np.bool_]) -> float:
+    return np.count_nonzero(marked) / marked.size
+
+
+class _Repeats:
+    """A sensor's noise makes every live picture new, even at a red light. A picture seen before is a replay."""
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[int, None] = OrderedDict()
+        self._loop = _EncodedLoop()
+        self._run = 0  # repeats in a row
+        self._new_s = self._moved_s = self._replayed_s = -np.inf
+        self._frozen = False
+
+    def frozen(self, bgr: Pixels, cells: Cells, time_s: float) -> bool:
+        moved, looping = self._loop.update(bgr, cells, time_s)
+        if self._seen_before(bgr) or looping:
+            self._run += 1
+            held = looping or time_s - self._new_s >= HOLD_S
+            stopped_dead = self._run >= MIN_RUN and HOLD_S <= time_s - self._moved_s <= SETTLING_S
+            self._frozen |= held or stopped_dead
+            if held or self._run >= MIN_RUN:
+                self._replayed_s = time_s
+            return self._frozen
+        self._run, self._new_s = 0, time_s
+        if moved:
+            self._moved_s = time_s
+        # A key frame, or the tick of a clock in the corner, makes a frozen picture new for a moment.
+        self._frozen &= not moved and time_s - self._replayed_s < RECOVERY_S
+        return self._frozen
+
+    def _seen_before(self, bgr: Pixels) -> bool:
+        fingerprint = _fingerprint(bgr)
+        seen = fingerprint in self._seen
+        self._seen[fingerprint] = None
+        if len(self._seen) > MAX_EXACT_LOOP:
+            self._seen.popitem(last=False)
+        return seen
+
+
+def _fingerprint(bgr: Pixels) -> int:
+    """Of about a megabyte, spread over the whole picture. Summing is many times as fast as hashing."""
+    flat = bgr.reshape(-1)
+    rows = len(flat) // (8 * FINGERPRINT_LANES)
+    if rows < 64:
+        return hash(flat.tobytes())
+    words = flat[: rows * 8 * FINGERPRINT_LANES].view(np.uint64).reshape(rows, FINGERPRINT_LANES)
+    return hash(words[:: max(1, rows // FINGERPRINT_ROWS)].sum(axis=0).tobytes())
+
+
+class _EncodedLoop:
+    """A short loop that was compressed afterwards: each frame differs from the last, yet resembles an older one."""
+
+    def __init__(self) -> None:
+        self._history: deque[Cells] = deque(maxlen=MAX_ENCODED_LOOP)
+        self._last_bgr: Pixels | None = None
+        self._since_s: dict[int, float] = {}  # for each length of loop that still fits
+        self._looping = False
+
+    def update(self, bgr: Pixels, cells: Cells, time_s: float) -> tuple[bool, bool]:
+        """Whether the picture moved since the last frame, and whether it is looping."""
+        last_bgr, self._last_bgr = self._last_bgr, bgr
+        history = np.array(self._history, np.float32).reshape(-1, cells.size)
+        changed = (np.abs(history - cells.reshape(-1)) > MOTION_LEVELS).sum(axis=1).tolist()
+        self._history.appendleft(cells)
+        moved = last_bgr is not None and changed[0] >= MOTION_SHARE * cells.size
+        lengths = [length for length, count in enumerate(changed) if moved and 4 * count < changed[0]]
+        self._since_s = {length: self._since_s.get(length, time_s) for length in lengths}
+        if last_bgr is None or time_s - min(self._since_s.values(), default=time_s) < HOLD_S:
+            self._looping = False
+        elif not self._looping:
+            self._looping = not _only_trembles(last_bgr, bgr)
+            if not self._looping:
+                self._since_s = {}
+        return moved, self._looping
+
+
+def _only_trembles(before: Pixels, after: Pixels) -> bool:
+    """An idling engine and flickering lamps also repeat. They shift a still picture a little, or dim its rows."""
+    size_wh, max_shift_px = (320, 180), 2.0
+    old, new = (
+        cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), size_wh, interpolation=cv2.INTER_AREA).astype(np.float32) + 1
+        for bgr in (before, after)
+    )
+    old, new = cv2.blur(old, (3, 3)), cv2.blur(new, (3, 3))
+    window = cv2.createHanningWindow(size_wh, cv2.CV_32F)
+    x, y = np.clip(cv2.phaseCorrelate(old * window, new * window)[0], -max_shift_px, max_shift_px)
+    aligned = cv2.warpAffine(old, np.array([[1, 0, x], [0, 1, y]]), size_wh, borderMode=cv2.BORDER_REPLICATE)
+    aligned *= new.mean(axis=1, keepdims=True) / aligned.mean(axis=1, keepdims=True)
+    return _share(np.abs(aligned - new) > MOTION_LEVELS) < _share(np.abs(old - new) > MOTION_LEVELS) / 2

@@ -1,0 +1,111 @@
+"""A video file, read to its end and vouched for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from vehicle_det.core.errors import SourceError
+from vehicle_det.stream.secrets import printable
+from vehicle_det.stream.sources.decoding import DECODER_OPTIONS, decode
+from vehicle_det.stream.sources.frames import USUAL_FPS, Frame, Frames, Recording, check_size
+
+# FFmpeg would draw text as video, and follow playlists to other files.
+NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "image2"}
+STATES_ITS_LENGTH = {"mov", "matroska", "flv"}
+SLACK_S = 0.1  # between the stated length and the last packet's end, in a whole file
+
+
+def open_video(path: Path, fps: float | None) -> Recording:
+    """`fps` replaces the file's own timing."""
+    with _open(path) as container:
+        stream = container.streams.video[0]
+        rate = fps or float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
+        return Recording(partial(_frames, path, rate, own_clock=not fps), rate, stream.frames or None)
+
+
+def _open(path: Path) -> InputContainer:
+    name = printable(path)
+    try:
+        container = av.open(f"file:{path}", options=DECODER_OPTIONS, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise SourceError(f"{name} is not a video or a picture, or is cut short: {error.strerror}") from error
+    videos = container.streams.video
+    try:
+        if (
+            container.format.name in NOT_VIDEO
+            or not videos
+            or videos[0].disposition & av.stream.Disposition.attached_pic
+        ):
+            raise SourceError(f"{name} is not a video or a picture")
+        if videos[0].codec_context is None:
+            raise SourceError(f"{name} holds video in a format that FFmpeg cannot decode")
+        check_size(videos[0].codec_context.height, videos[0].codec_context.width, name)
+    except SourceError:
+        container.close()
+        raise
+    return container
+
+
+def _frames(path: Path, fps: float, own_clock: bool) -> Frames:
+    name, count, damaged, first_damaged = printable(path), 0, 0, 0
+    origin_s, time_s = None, -1 / fps
+    with _open(path) as container:
+        stream = container.streams.video[0]
+        stream.thread_type = "AUTO"
+        packets = _Packets(container)
+        for count, frame in enumerate(decode(stream, packets, name), 1):
+            if own_clock and frame.time_s is not None:
+                if origin_s is None or frame.time_s - origin_s <= time_s:  # joined clips start their clock again
+                    origin_s = frame.time_s - (time_s + 1 / fps)
+                time_s = frame.time_s - origin_s
+            else:
+                time_s += 1 / fps
+            if frame.bgr is None:
+                first_damaged, damaged = first_damaged if damaged else count - 1, damaged + 1
+            yield replace(frame, time_s=time_s)
+        stated_s = _stated_s(container)
+    if packets.reached_s < stated_s - max(SLACK_S, 1.5 / fps):
+        yield Frame(None, time_s + 1 / fps, name)
+        raise SourceError(f"{name} is cut short: it ends at {packets.reached_s:.1f} s of {stated_s:.1f} s")
+    if damaged:
+        raise SourceError(f"{name} is damaged: {damaged} of {count} frames are unreadable, from frame {first_damaged}")
+    if packets.broken or not count:
+        raise SourceError(f"{name} is damaged or cut short: only {count} frames could be read")
+
+
+def _stated_s(container: InputContainer) -> float:
+    """How long the header says that the file is; 0 where FFmpeg could only guess."""
+    stream = container.streams.video[0]
+    if container.format.name == "avi":  # FFmpeg scales an AVI's duration to what is left of the file
+        return float(stream.frames * (stream.time_base or 0))
+    if container.format.name.split(",")[0] in STATES_ITS_LENGTH:
+        return (container.duration or 0) / av.time_base
+    return 0.0
+
+
+class _Packets:
+    """The video's packets. Sound counts towards the time reached, since the stated length includes it."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self._container = container
+        self.reached_s = 0.0
+        self.broken = False
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        video = self._container.streams.video[0]
+        start_s = min(self._container.start_time or 0, 0) / av.time_base
+        try:
+            for packet in self._container.demux():
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end_s = float((stamp + (packet.duration or 0)) * packet.time_base) - start_s
+                    self.reached_s = max(self.reached_s, end_s)
+                if packet.stream is video and packet.size:
+                    self.broken |= packet.is_corrupt
+                    yield packet
+        except (av.FFmpegError, IndexError):  # the latter when damage reads as a new stream
+            self.broken = True
+        yield av.Packet()  # drains the decoder
