@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-SYNC_S = 0.4
+SYNC_S = 0.3
 
 
 class SafeFile:
@@ -22,8 +22,9 @@ class SafeFile:
         exclusive = os.O_EXCL if self._regular and not overwrite else 0
         self._descriptor = os.open(path.resolve(), os.O_WRONLY | os.O_CREAT | os.O_TRUNC | exclusive, 0o666)
         self._waiting = bytearray()
+        self._stored_ending = b""
         self._stored = self._position = 0
-        self._synced_s = time.monotonic()
+        self._synced_s, self._unsynced = time.monotonic(), False
         with suppress(OSError):  # not every file system can sync a folder
             folder = os.open(path.parent, os.O_RDONLY)
             try:
@@ -59,16 +60,17 @@ class SafeFile:
     def commit(self) -> None:
         if self._waiting:
             try:
-                self._put(bytes(self._waiting) + self.ending, self._stored)
+                self._put(self._waiting + self.ending, self._stored)
             except OSError:
                 with suppress(OSError):
                     os.ftruncate(self._descriptor, self._stored)
-                    self._put(self.ending if self._stored else b"", self._stored)
+                    self._put(self._stored_ending, self._stored)
                 raise
-            self._stored += len(self._waiting)
+            self._stored, self._stored_ending = self._stored + len(self._waiting), self.ending
             self._waiting.clear()
-            if time.monotonic() - self._synced_s >= SYNC_S:
-                self._sync()
+            self._unsynced = True
+        if self._unsynced and time.monotonic() - self._synced_s >= SYNC_S:
+            self._sync()
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -83,12 +85,12 @@ class SafeFile:
         finally:
             os.close(self._descriptor)
 
-    def _put(self, data: bytes, offset: int) -> None:
+    def _put(self, data: bytes | bytearray, offset: int) -> None:
         done = 0
         while done < len(data):
             done += os.pwrite(self._descriptor, memoryview(data)[done:], offset + done)
 
     def _sync(self) -> None:
-        self._synced_s = time.monotonic()
+        self._synced_s, self._unsynced = time.monotonic(), False
         if self._regular:
             os.fsync(self._descriptor)

@@ -39,7 +39,24 @@ def open_sinks(
             sinks["jsonl"] = _jsonl(outputs.jsonl, overwrite, live)
         if outputs.video:
             sinks["video"] = _video(outputs.video, cameras, overwrite, live)
-        # MORE
+        if outputs.mcap:
+            from vehicle_det.stream.outputs.mcap_file import Mcap
+
+            sinks["mcap"] = Recorder(outputs.mcap, Mcap, overwrite, live)
+        if outputs.http:
+            from vehicle_det.stream.outputs.http_server import HttpSink
+
+            sinks["http"] = HttpSink(outputs.http, cameras, classes, dropped, live)
+            undo.callback(sinks["http"].close)
+        if outputs.can:
+            from vehicle_det.stream.outputs.can_bus import CanSink
+
+            sinks["can"] = CanSink(outputs.can, list(cameras), classes, live)
+            undo.callback(sinks["can"].close)
+        if outputs.mqtt:
+            from vehicle_det.stream.outputs.mqtt import MqttSink
+
+            sinks["mqtt"] = MqttSink(outputs.mqtt, live)
         undo.pop_all()
     return sinks
 

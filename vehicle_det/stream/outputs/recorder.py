@@ -115,6 +115,8 @@ def naming_errors(path: object) -> Iterator[None]:
 
 
 def _check_writable(path: Path, numbered: bool) -> None:
+    if path.is_fifo():
+        raise OutputError(f"{path} is a pipe; a recording needs a file")
     with naming_errors(path):
         try:
             if path.exists() and not numbered:
