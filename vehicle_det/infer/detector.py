@@ -15,6 +15,7 @@ from vehicle_det.core.detections import Detections
 from vehicle_det.core.errors import ConfigError, ModelError
 from vehicle_det.core.images import as_bgr
 from vehicle_det.core.letterbox import input_shape, letterbox
+from vehicle_det.core.spec import ModelSpec
 from vehicle_det.infer.backend import Runner
 from vehicle_det.infer.catalog import DEFAULT_MODEL
 from vehicle_det.infer.onnx_runner import OnnxRunner
@@ -23,6 +24,11 @@ from vehicle_det.infer.suppress import suppress
 
 MAX_SHAPES = 8  # runners kept ready; the one unused for longest makes room
 MAX_DEFAULT_THREADS = 4  # layers this small gain nothing from more
+
+
+def network_hw(spec: ModelSpec, frame_hw: tuple[int, int]) -> tuple[int, int]:
+    """The shape at which the network sees frames of this shape."""
+    return spec.fixed_hw or input_shape(frame_hw, spec.long_side)
 
 
 class Detector:
@@ -74,8 +80,7 @@ class Detector:
             self._runner(self.input_hw(frame_hw))
 
     def input_hw(self, frame_hw: tuple[int, int]) -> tuple[int, int]:
-        """The shape at which the network sees frames of this shape."""
-        return self.spec.fixed_hw or input_shape(frame_hw, self.spec.long_side)
+        return network_hw(self.spec, frame_hw)
 
     def close(self) -> None:
         with self._turn:

@@ -37,7 +37,7 @@ JETSON = Elements(
     csi="nvarguscamerasrc sensor-id={index}",
     csi_caps="video/x-raw(memory:NVMM),format=NV12",
     usb="v4l2src io-mode=2 device={device}",
-    jpeg="nvv4l2decoder mjpeg=1",
+    jpeg="jpegparse ! nvv4l2decoder mjpeg=1",
     # nvvidconv wants NVMM on one side. The first passes NVMM through untouched, and uploads anything else.
     scale="nvvidconv ! video/x-raw(memory:NVMM) ! nvvidconv interpolation-method=1",
 )

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Prints the exact releases that vehicle-det needs on a board, apart from those that JetPack supplies.
+# Usage: requirements.sh PYTHON_VERSION [MACHINE]
+set -euo pipefail
+
+python=${1:?usage: requirements.sh PYTHON_VERSION [MACHINE]}
+machine=${2:-aarch64}
+project=$(realpath "$(dirname "$0")/../..")
+
+# The system's numpy, and the CUDA of the JetPack that has this Python.
+case $python in
+3.10) numpy=1.21 cuda=12 ;; # JetPack 6
+3.11) numpy=1.24 cuda=12 ;; # Debian 12
+3.12) numpy=1.26 cuda=13 ;; # JetPack 7
+*) echo "error: no JetPack has Python $python; choose 3.10 for JetPack 6 or 3.12 for JetPack 7" >&2 && exit 1 ;;
+esac
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# pip would judge each dependency's conditions by this machine's Python, and uv judges them by the board's.
+if ! command -v uv >/dev/null; then
+    python3 -m venv "$work/uv"
+    "$work/uv/bin/pip" install --quiet uv >&2
+    PATH=$work/uv/bin:$PATH
+fi
+
+printf '%s\n' "numpy==$numpy.*" "cuda-bindings==$cuda.*" >"$work/constraints.txt"
+echo 'opencv-python-headless; sys_platform == "never"' >"$work/overrides.txt"
+python3 - "$project/setup.cfg" >"$work/wanted.txt" <<'PYTHON'
+import configparser, sys
+setup = configparser.ConfigParser()
+setup.read(sys.argv[1])
+print(setup["options"]["install_requires"])
+for extra in ("tensorrt", "can", "mqtt", "mcap", "http"):
+    print(setup["options.extras_require"][extra])
+PYTHON
+uv pip compile "$work/wanted.txt" --quiet --no-header --no-annotate \
+    --python-version "$python" --python-platform "$machine-manylinux_2_35" --only-binary :all: \
+    --constraint "$work/constraints.txt" --override "$work/overrides.txt" --no-emit-package numpy \
+    --output-file "$work/requirements.txt"
+cat "$work/requirements.txt"

@@ -1,0 +1,31 @@
+# Sourced by each check. Leaves the shell in the checkout's root, with a scratch folder in $work.
+# Set WORK to keep that folder, and what was installed in it, for the next run.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../../.."
+
+if [[ -n ${WORK:-} ]]; then
+    work=$(realpath -m "$WORK")
+    mkdir -p "$work"
+else
+    work=$(mktemp -d)
+    trap 'rm -rf --one-file-system "$work"' EXIT
+fi
+
+# test_venv PYTHON JETPACK_PYTHON [VENV_OPTION]: $work/venv, with pytest and the releases that a bundle would hold.
+test_venv() {
+    "$1" -m venv ${3:+"$3"} "$work/venv"
+    deploy/jetson/requirements.sh "$2" "$(uname -m)" >"$work/requirements.txt"
+    "$work/venv/bin/pip" install --quiet --no-compile --no-deps --requirement "$work/requirements.txt"
+    "$work/venv/bin/pip" install --quiet --no-compile pytest hypothesis
+}
+
+# What runs on a board, so with neither torch nor a checkpoint.
+runtime_tests() {
+    local python=$work/venv/bin/python
+    "$python" -c 'import sys, numpy, cv2; print(sys.version, "numpy", numpy.__version__, "OpenCV", cv2.__version__)'
+    if (($# == 0)); then
+        set -- tests/infer/tensorrt tests/stream tests/cli/test_{engine,doctor}.py
+    fi
+    "$python" -m pytest -q -rfE -p no:cacheprovider "$@"
+}
