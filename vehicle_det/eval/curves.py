@@ -1,25 +1,38 @@
-"""Precision, recall and F1 against the score threshold, at IoU 0.5."""
+"""F1 against the minimum score."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vehicle_det.core.boxes import box_iou
 from vehicle_det.core.detections import Detections
 from vehicle_det.data.dataset import Dataset
+from vehicle_det.eval.matching import NONE, match
+
+CUTS = np.arange(1, 100) / 100
+
+
+def f1_curves(dataset: Dataset, found: Sequence[Detections]) -> dict[str, NDArray[np.float64]]:
+    """F1 at each of CUTS, for the classes that have objects. Detections in ignored areas are no false alarms."""
+    tally = np.zeros((2, len(dataset.classes), len(CUTS) + 1))  # hits and false alarms, by the cuts that they pass
+    objects = np.zeros(len(dataset.classes))
+    for sample, seen in zip(dataset.samples, found, strict=True):
+        matches, passed = match(sample.labels, seen), np.searchsorted(CUTS, seen.scores, side="right")
+        for counts, rows in zip(tally, (matches.objects != NONE, matches.false), strict=True):
+            np.add.at(counts, (seen.class_ids[rows], passed[rows]), 1)
+        np.add.at(objects, sample.labels.class_ids, 1)
+    hits, false = tally[..., ::-1].cumsum(axis=-1)[..., ::-1][..., 1:]
+    f1 = 2 * hits / np.maximum(hits + false + objects[:, None], 1)
+    return {name: f1[index] for index, name in enumerate(dataset.classes) if objects[index]}
+
+
+def peak(curves: dict[str, NDArray[np.float64]]) -> tuple[float, float]:
+    """The cut with the highest mean F1, and that F1. Of equal cuts it is the middle one, which has most margin."""
+    mean = np.mean(list(curves.values()), axis=0) if curves else np.zeros(len(CUTS))
+    best = np.flatnonzero(mean == mean.max())
+    return float(CUTS[best[len(best) // 2]]), float(mean.max())
 
 
 def best_threshold(dataset: Dataset, found: Sequence[Detections]) -> float:
     """The minimum score at which the mean F1 of the classes is highest."""
-    cuts = np.arange(1, 100) / 100
-    hits, said, true = np.zeros((3, len(dataset.classes), len(cuts)))
-    for sample, seen in zip(dataset.samples, found, strict=True):
-        labels = sample.labels
-        np.add.at(true, labels.class_ids, 1)
-        np.add.at(said, seen.class_ids, seen.scores[:, None] >= cuts)
-        iou = box_iou(seen.xyxy, labels.xyxy) * (seen.class_ids[:, None] == labels.class_ids)
-        for row in np.flatnonzero((iou >= 0.5).any(axis=1)):
-            if iou[row].max() >= 0.5:
-                iou[:, iou[row].argmax()] = 0
-                hits[seen.class_ids[row]] += seen.scores[row] >= cuts
-    return float(cuts[(2 * hits / np.maximum(said + true, 1)).sum(axis=0).argmax()])
+    return peak(f1_curves(dataset, found))[0]

@@ -1,0 +1,89 @@
+"""Pascal VOC: an XML file for each picture."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from vehicle_det.core.errors import DataError
+from vehicle_det.data.catalog import Annotation, Box, Catalog, note_unpaired, usual_spellings
+from vehicle_det.data.findings import Findings
+from vehicle_det.data.splits import add_splits, folder_splits, listed_splits
+from vehicle_det.data.text import parse_numbers, read_bytes
+from vehicle_det.data.tree import Lookup, Tree, stem
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def open_voc(tree: Tree) -> Catalog | None:
+    label_files = [name for name in tree.ending(".xml") if _is_annotation(tree.root / name)]
+    if not label_files:
+        return None
+    pictures = [name for name in tree.pictures if "segmentationclass" not in name.lower()]
+    pictures = [name for name in pictures if "segmentationobject" not in name.lower()]
+    pairs, findings = tree.pair(pictures, tree.ending(".xml")), Findings()
+    spare = Lookup(name for name in pictures if name not in pairs)
+    paired, names = set(pairs.values()), []
+    for name in sorted(paired.union(label_files)):
+        with findings.collecting():
+            document = _parse(tree.root / name)
+            names += [_text(each, "name") for each in document.findall("object")]
+            if name not in paired:
+                found = spare(stem(name)) or spare(_text(document, "filename"))
+                if len(found) == 1:
+                    pairs.setdefault(found[0], name)
+    note_unpaired(findings, set(pictures) - pairs.keys(), set(label_files) - set(pairs.values()))
+
+    def annotate(picture: str) -> Annotation:
+        document, boxes = _parse(tree.root / pairs[picture]), []
+        for element in document.findall("object"):
+            with findings.collecting():
+                boxes.append(_box(element))
+        where = next(document.iter("size"), document).attrib["where"]
+        height, width = parse_numbers([_text(document, f"size/{side}") or "0" for side in ("height", "width")], where)
+        return Annotation(boxes, where, (height, width))
+
+    classes, usable = usual_spellings(filter(None, names)), sorted(pairs)
+    catalog = Catalog("Pascal VOC", tree, classes, usable, annotate, findings, folder_splits(usable))
+    add_splits(catalog, listed_splits(catalog))
+    return catalog
+
+
+def _is_annotation(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<annotation" in file.read(4096).lower().replace(b"<annotations", b"")
+
+
+def _box(element: Element) -> Box:
+    where = element.attrib["where"]
+    for tag in "name", *(f"bndbox/{corner}" for corner in CORNERS):
+        if not _text(element, tag):
+            raise DataError(f"{where}: the object has no {tag}")
+    xyxy = parse_numbers([_text(element, f"bndbox/{corner}") for corner in CORNERS], where)
+    return Box(_text(element, "name"), xyxy, where)
+
+
+def _text(element: Element, tag: str) -> str:
+    return (element.findtext(tag) or "").strip()
+
+
+def _parse(path: Path) -> Element:
+    """Tags come in lower case, and each element's `where` gives its file and line."""
+    content = read_bytes(path)
+    start = len(content) - len(content.lstrip())  # XML allows nothing before its declaration
+    skipped = content.count(b"\n", 0, start)
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = lambda tag, _: builder.start(
+        tag.lower(), {"where": f"{path}:{parser.CurrentLineNumber + skipped}"}
+    )
+    parser.EndElementHandler = lambda tag: builder.end(tag.lower())
+    parser.CharacterDataHandler = builder.data
+    try:
+        parser.Parse(content[start:], True)
+    except (expat.ExpatError, ValueError, LookupError) as error:
+        cause = expat.ErrorString(error.code) if isinstance(error, expat.ExpatError) else error
+        raise DataError(f"{path}:{parser.ErrorLineNumber + skipped}: this is not valid XML: {cause}") from None
+    document = builder.close()
+    if document.tag != "annotation":
+        raise DataError(f"{path}:1: a Pascal VOC file starts with <annotation>, not <{document.tag}>")
+    return document
