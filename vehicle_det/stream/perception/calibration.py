@@ -77,7 +77,7 @@ def _opencv_or_ros(fields: dict[str, Any]) -> Camera:
     if model not in PINHOLE_MODELS + FISHEYE_MODELS:
         raise ValueError("its distortion_model is not plumb_bob, rational_polynomial or equidistant")
     fisheye = model in FISHEYE_MODELS or fields.get("fisheyemodel") in ("1", "true")
-    coefficients = next((fields[key] for key in DISTORTION_KEYS if key in fields), [])
+    coefficients: Any = next((fields[key] for key in DISTORTION_KEYS if key in fields), [])
     distortion = _numbers(coefficients, "distortion_coefficients", (4,) if fisheye else (0, 4, 5, 8, 12, 14))
     hw = round(height), round(width)
     return Camera(hw, *_intrinsics(_numbers(matrix, "camera_matrix", (9,)), hw), tuple(distortion), fisheye)
@@ -96,7 +96,7 @@ def _intrinsics(k: list[float], hw: tuple[int, int]) -> tuple[tuple[float, float
 
 def _numbers(value: Any, name: str, counts: tuple[int, ...]) -> list[float]:
     """From a matrix with a `data` field, a list, a list of rows, or words."""
-    words = [value.get("data") if isinstance(value, dict) else value]
+    words: list[Any] = [value.get("data") if isinstance(value, dict) else value]
     for _ in range(2):
         # The cut keeps YAML aliases from multiplying a small file.
         words = [word for item in words[:99] for word in (item[:99] if isinstance(item, list) else [item])]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 SHAPE_TOLERANCE = 0.01  # allows for a resize to even sides
+EDGES = [0, 3, 4, 7]  # a box's left, top, right and bottom among the x, y of its edges' four middles
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ class Camera:
             return slopes
         # An object touches its box near the middle of each edge, and seldom at a corner.
         points = np.tile((slopes[:, :2] + slopes[:, 2:]) / 2, 4)
-        points[:, [0, 3, 4, 7]] = slopes
+        points[:, EDGES] = slopes
         undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
-        return undistort(points.reshape(-1, 1, 2), np.eye(3), np.array(self.distortion)).reshape(-1, 8)[:, [0, 3, 4, 7]]
+        straight = undistort(points.reshape(-1, 1, 2), np.eye(3), np.array(self.distortion))
+        return np.asarray(straight, np.float64).reshape(-1, 8)[:, EDGES]

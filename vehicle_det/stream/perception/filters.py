@@ -76,9 +76,3 @@ class Accelerating:
         self.acceleration += gain_a * surprise
         kept = 1 - gain_x
         self._p = (xx * kept, xv * kept, xa * kept, vv - gain_v * xv, va - gain_v * xa, aa - gain_a * xa)
-
-    def rescale(self, factor: float) -> None:
-        """Change the unit."""
-        self.value *= factor
-        self.rate *= factor
-        self.acceleration *= factor

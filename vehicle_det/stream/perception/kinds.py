@@ -16,6 +16,10 @@ class Kind(NamedTuple):
     fitted: int = -1  # which of the size model's three classes this is, if any
     human: bool = False
 
+    @property
+    def vehicle(self) -> bool:
+        return self.length_m > 0 and not self.human
+
 
 # Rounded from the 3D labels of KITTI's `train` split. A bus counts as a truck.
 CAR = Kind(1.55, 1.65, 3.9, fitted=0)
@@ -43,4 +47,4 @@ def kinds_of(classes: Sequence[str], heights_m: Mapping[str, float]) -> list[Kin
 
 def families_of(kinds: Sequence[Kind]) -> list[int]:
     """Classes that a detector confuses share a number: people with riders, and vehicles with each other."""
-    return [-1 if kind.human else -2 if kind.length_m else class_id for class_id, kind in enumerate(kinds)]
+    return [-1 if kind.human else -2 if kind.vehicle else class_id for class_id, kind in enumerate(kinds)]

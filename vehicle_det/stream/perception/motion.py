@@ -1,96 +1,113 @@
 """How one tracked object moves relative to the vehicle."""
 
 import math
+from collections.abc import Sequence
 
+from vehicle_det.core.letterbox import Pixels
 from vehicle_det.stream.perception.filters import Accelerating, Steady
+from vehicle_det.stream.perception.looming import Growth, Looming
 from vehicle_det.stream.perception.ranging import MIN_RANGE_M, Sighting
 
 # Sigmas: before anything is seen, and of what changes in a second.
-SPEED_MPS, ACCELERATION_MPS2, JERK = 15.0, 1.0, 1.5
+SPEED_MPS, ACCELERATION_MPS2, JERK = 15.0, 1.0, 2.0
 DRIFT_MPS, DRIFT_AGILITY = 2.0, 0.5
 BEARING_M = 0.05
 
-JITTER_S = 0.06  # boxes closer together than this share their errors
+JITTER_S = 0.1  # boxes closer together than this share their errors
+GROWTH_DOUBT, GROWTH_JITTER = 3.0, 0.002  # neighbouring pixels share theirs, which a growth's own sigma leaves out
 SCALE_S = 1.0  # an object's size is averaged over this long
 MAX_UNMEASURED_S = 0.6
 MAX_JUMP = 0.3  # a larger change of size is another object, or another part of it
 MIN_AGE_S = 0.25
 MAX_TTC_S = 60.0
+DOUBT_SIGMAS = 0.5  # taken off each estimate before it can cause a warning
 
 
 class Motion:
-    """Speed comes from the growth of the box, and the object's size only scales it. So neither a better guess of the
-    size nor a bump in the road looks like motion, and the time to collision does not depend on either."""
+    """Speed comes from the object's growth in the picture, and its size only scales that. So neither a better guess of
+    the size nor a bump in the road looks like motion, and the time to collision depends on neither.
 
-    __slots__ = ("_across", "_along", "_gauge", "_scale", "_started_s", "half_width_m", "measured_s")
+    The filters work in a unit of their own, near a metre, that the first box sets.
+    """
 
     def __init__(self, seen: Sighting, time_s: float) -> None:
         self._start(seen, time_s)
 
-    def update(self, seen: Sighting, time_s: float) -> None:
-        """`seen` must have a gauge."""
+    def _start(self, seen: Sighting, time_s: float) -> None:
+        self._gauge, self._per_gauge_m, self._metres = seen.gauge, 1.0, seen.range_m / seen.gauge_m
+        self._last = seen.gauge_m  # what the next growth applies to
+        self._looming: Looming | None = None
+        variance, lateral = (seen.jitter * seen.gauge_m) ** 2, seen.lateral_m / self._metres
+        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, ACCELERATION_MPS2**2)
+        self._across = Steady(lateral, (BEARING_M + seen.jitter * abs(lateral)) ** 2, DRIFT_MPS**2)
+        self.half_width_m = seen.half_width_m
+        self._started_s = self.measured_s = time_s
+
+    def update(self, seen: Sighting, time_s: float, bgr: Pixels | None, xyxy: Sequence[float]) -> None:
+        """`seen` must have a gauge. With `bgr`, growth is measured on the pixels, and on the box only if that fails."""
         along, dt = self._along, time_s - self.measured_s
         if dt <= 0:
             return
+        growth = self._growth(time_s, bgr, xyxy)
         along.predict(dt, JERK**2)
         if dt > MAX_UNMEASURED_S or along.value < MIN_RANGE_M:
             return self._start(seen, time_s)
-        if seen.gauge != self._gauge:
-            self._gauge, factor = seen.gauge, seen.gauge_m / along.value
-            along.rescale(factor)
-            self._across.value *= factor
-            self._scale /= factor
-        elif abs(seen.gauge_m / along.value - 1) > MAX_JUMP + 2 * along.rate_sigma * dt / along.value:
-            return self._start(seen, time_s)
         shared = max(1.0, JITTER_S / dt)
-        along.correct(seen.gauge_m, shared * (seen.jitter * seen.gauge_m) ** 2)
+        if growth:
+            measured = self._last = self._last / growth.factor
+            along.correct(measured, ((GROWTH_DOUBT * growth.sigma + GROWTH_JITTER) * measured) ** 2)
+            self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
+        elif seen.gauge == self._gauge:
+            measured = seen.gauge_m * self._per_gauge_m
+            if abs(measured - along.value) > MAX_JUMP * along.value + 2 * along.rate_sigma * dt:
+                return self._start(seen, time_s)
+            along.correct(measured, shared * (seen.jitter * measured) ** 2)
+            self._last = along.value
+        else:
+            measured = self._last = along.value
+            self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
         if seen.gauge == "height":
             share = min(dt / min(time_s - self._started_s + dt, SCALE_S), 1.0)
-            self._scale += share * (seen.range_m / seen.gauge_m - self._scale)
-        to_gauge = seen.gauge_m / seen.range_m
+            self._metres += share * (seen.range_m / measured - self._metres)
+        lateral = seen.lateral_m / seen.range_m * measured
         self._across.predict(dt, DRIFT_AGILITY**2)
-        self._across.correct(seen.lateral_m * to_gauge, shared * (BEARING_M + seen.jitter * abs(seen.lateral_m)) ** 2)
+        self._across.correct(lateral, shared * (BEARING_M + seen.jitter * abs(lateral)) ** 2)
         self.half_width_m, self.measured_s = seen.half_width_m, time_s
 
     @property
     def range_m(self) -> float:
-        return max(self._along.value * self._scale, MIN_RANGE_M)
+        return max(self._along.value * self._metres, MIN_RANGE_M)
 
     @property
     def lateral_m(self) -> float:
-        return self._across.value * self._scale
+        return self._across.value * self._metres
 
-    def closing_mps(self) -> float | None:
-        """None until it is known to within 2 m/s, or a third."""
+    def closing(self) -> tuple[float, float | None] | None:
+        """Closing speed, once it is known to within 2 m/s or a third, and range over it if it is clearly positive."""
         along = self._along
-        if self.measured_s - self._started_s < MIN_AGE_S or along.rate_sigma > max(2.0, abs(along.rate) / 3):
+        speed, sigma = -along.rate, along.rate_sigma
+        if self.measured_s - self._started_s < MIN_AGE_S or (sigma > 2 and sigma > abs(speed) / 3):
             return None
-        return -along.rate * self._scale
-
-    def ttc_s(self) -> float | None:
-        """Range over closing speed; None unless the object is clearly getting nearer."""
-        along = self._along
-        return along.value / -along.rate if -along.rate > max(along.rate_sigma, along.value / MAX_TTC_S) else None
+        return speed * self._metres, along.value / speed if speed > sigma and speed * MAX_TTC_S > along.value else None
 
     def arrival_s(self, bumper_m: float) -> float:
-        """When the gap closes, counting as much of the acceleration as stands out from the noise. Infinite if never."""
+        """When the gap closes, on as much speed and acceleration as stands out from the noise. Infinite if never."""
         along = self._along
-        gap, speed = max(along.value - bumper_m / self._scale, 0.0), -along.rate
-        if speed < along.rate_sigma:
-            return math.inf
-        clear = max(abs(along.acceleration) - along.acceleration_sigma / 2, 0.0)
-        square = speed * speed - 2 * gap * math.copysign(clear, along.acceleration)
-        return 2 * gap / (speed + math.sqrt(square)) if square > 0 else math.inf
+        gap, speed = max(along.value - bumper_m / self._metres, 0.0), -_beyond(along.rate, along.rate_sigma)
+        square = speed * speed - 2 * gap * _beyond(along.acceleration, along.acceleration_sigma)
+        return 2 * gap / (speed + math.sqrt(square)) if speed > 0 and square > 0 else math.inf
 
     def drift_mps(self) -> float:
         """As much of the sideways speed as stands out from the noise."""
-        rate = self._across.rate
-        return math.copysign(max(abs(rate) - math.sqrt(self._across.rate_variance) / 2, 0.0), rate) * self._scale
+        return _beyond(self._across.rate, math.sqrt(self._across.rate_variance)) * self._metres
 
-    def _start(self, seen: Sighting, time_s: float) -> None:
-        self._gauge, self._scale = seen.gauge, seen.range_m / seen.gauge_m
-        variance = (seen.jitter * seen.gauge_m) ** 2
-        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, ACCELERATION_MPS2**2)
-        self._across = Steady(seen.lateral_m / self._scale, BEARING_M**2 + variance / 25, DRIFT_MPS**2)
-        self.half_width_m = seen.half_width_m
-        self._started_s = self.measured_s = time_s
+    def _growth(self, time_s: float, bgr: Pixels | None, xyxy: Sequence[float]) -> Growth | None:
+        if bgr is None:
+            self._looming = None
+            return None
+        self._looming = self._looming or Looming()
+        return self._looming.growth(bgr, xyxy, time_s)
+
+
+def _beyond(value: float, sigma: float) -> float:
+    return math.copysign(max(abs(value) - DOUBT_SIGMAS * sigma, 0.0), value)

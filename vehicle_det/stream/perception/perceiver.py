@@ -10,10 +10,11 @@ import numpy as np
 
 from vehicle_det.core.detections import Detections
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.letterbox import Pixels
 from vehicle_det.stream.perception.camera import Camera
 from vehicle_det.stream.perception.config import PerceptionConfig
 from vehicle_det.stream.perception.kinds import families_of, kinds_of
-from vehicle_det.stream.perception.lookout import Lookout
+from vehicle_det.stream.perception.lookout import GRAZE_M, Lookout
 from vehicle_det.stream.perception.motion import Motion
 from vehicle_det.stream.perception.ranging import Ranger, Sighting
 from vehicle_det.stream.perception.tracker import WEAK_SCORE, Track, Tracker
@@ -47,27 +48,30 @@ class Perceiver:
         self.detector_min_score = min(min_score, self._weak_score) if tracking or ranging else min_score
 
     def update(
-        self, detections: Detections, time_s: float, frame_hw: tuple[int, int]
+        self, detections: Detections, time_s: float, frame_hw: tuple[int, int], bgr: Pixels | None = None
     ) -> tuple[list[RoadUser], list[Hazard] | None]:
-        """The boxes at or above `min_score`, in order, and the warnings; None where warnings cannot be given."""
+        """The boxes at or above `min_score`, in order, and the warnings; None where warnings cannot be given.
+
+        Pass the frame as `bgr`: with boxes alone, a braking car is noticed later. It is neither kept nor changed.
+        """
         dt = self._advance(time_s, frame_hw)
-        found = detections[detections.scores >= min(self._min_score, self._weak_score)]
-        sightings = self._ranger(found, dt) if self._ranger else [None] * len(found)
+        usable, wanted = (np.count_nonzero(detections.scores >= score) for score in (self._weak_score, self._min_score))
+        found = detections[: max(usable, wanted)]
+        sightings: list[Sighting | None] = self._ranger(found, dt) if self._ranger else [None] * len(found)
         tracks: list[Track | None] = [None] * len(found)
         if self._tracker:
-            usable = int(np.count_nonzero(found.scores >= self._weak_score))
-            tracks[:usable] = self._tracker.update(found[:usable], time_s, max(frame_hw))
+            tracks[:usable] = self._tracker.update(found[:usable], time_s, frame_hw)
         scores, boxes = found.scores.astype(np.float64).round(5), found.xyxy.astype(np.float64).round(2)
+        lead = self._lead(tracks, sightings)
         rows = zip(found.class_ids.tolist(), scores.tolist(), boxes.tolist(), tracks, sightings, strict=True)
         users = []
-        for (class_id, score, xyxy, track, seen), wanted in zip(
-            rows, (found.scores >= self._min_score).tolist(), strict=True
-        ):
-            metres = self._follow(track, seen, time_s) if track else _place(seen)
-            if wanted:
-                label = self._classes[track.class_id if track else class_id]
-                users.append(RoadUser(label, score, tuple(xyxy), track.id if track else None, *metres))
-        return users, self._lookout.hazards(time_s) if self._lookout and self._ranger else None
+        for class_id, score, xyxy, track, seen in rows:
+            if track:
+                metres = self._follow(track, seen, bgr if track is lead else None, xyxy)
+                users.append(RoadUser(self._classes[track.class_id], score, tuple(xyxy), track.id, *metres))
+            else:
+                users.append(RoadUser(self._classes[class_id], score, tuple(xyxy), None, *_place(seen)))
+        return users[:wanted], self._lookout.hazards(time_s) if self._lookout and self._ranger else None
 
     def blind(self) -> None:
         """Call for each frame that could not be seen. Warnings end, and must be earned again from what is seen."""
@@ -101,26 +105,43 @@ class Perceiver:
         pitch_deg = camera.pitch_deg if config.pitch_deg is None else config.pitch_deg
         return replace(camera, height_m=config.height_m or camera.height_m, pitch_deg=pitch_deg)
 
-    def _follow(self, track: Track, seen: Sighting | None, time_s: float) -> tuple[float | None, ...]:
+    def _lead(self, tracks: list[Track | None], sightings: list[Sighting | None]) -> Track | None:
+        """The nearest vehicle in the path, which alone is worth the time that measuring pixels takes."""
+        edge_m = self._config.path_width_m / 2 - GRAZE_M
+        ranges_m = {
+            track: seen.range_m
+            for track, seen in zip(tracks, sightings, strict=True)
+            if seen and abs(seen.lateral_m) - seen.half_width_m < edge_m and track and track.id
+            if self._kinds[track.class_id].vehicle
+        }
+        return min(ranges_m, key=ranges_m.__getitem__, default=None)
+
+    def _follow(
+        self, track: Track, seen: Sighting | None, bgr: Pixels | None, xyxy: list[float]
+    ) -> tuple[float | None, ...]:
         """Range, lateral offset, closing speed and time to collision, as far as they are known."""
         if not (seen and seen.gauge):
             if self._lookout:
-                self._lookout.hold(track, time_s)
+                self._lookout.hold(track, self._time_s)
             return _place(seen)
         if (motion := track.motion) is None:
-            track.motion = Motion(seen, time_s)
+            track.motion = Motion(seen, self._time_s)
             return _place(seen)
-        motion.update(seen, time_s)
-        if (closing_mps := motion.closing_mps()) is None:
+        motion.update(seen, self._time_s, bgr, xyxy)
+        if (closing := motion.closing()) is None:
             return _place(motion)
         if self._lookout:
             self._lookout.assess(track, motion, self._kinds[track.class_id].human)
-        ttc_s = motion.ttc_s()
-        return *_place(motion), round(closing_mps, 2), ttc_s and round(ttc_s, 2)
+        closing_mps, ttc_s = closing
+        return *_place(motion), _rounded(closing_mps), ttc_s and _rounded(ttc_s)
 
 
 def _place(known: Sighting | Motion | None) -> tuple[float, ...]:
-    return (round(known.range_m, 2), round(known.lateral_m, 2)) if known else ()
+    return (_rounded(known.range_m), _rounded(known.lateral_m)) if known else ()
+
+
+def _rounded(value: float) -> float:
+    return round(value * 100) / 100  # several times as quick as round(value, 2)
 
 
 def _read_calibration(config: PerceptionConfig) -> Camera | None:
@@ -130,6 +151,6 @@ def _read_calibration(config: PerceptionConfig) -> Camera | None:
         if not config.fov_deg and (config.height_m or config.pitch_deg is not None):
             raise ConfigError("height_m and pitch_deg give no range alone; add fov_deg or a calibration file")
         return None
-    from vehicle_det.stream.perception.calibration import read_calibration  # PyYAML takes 15 ms to import
+    from vehicle_det.stream.perception.calibration import read_calibration  # spares other runs PyYAML's import
 
     return read_calibration(Path(config.calibration))

@@ -14,7 +14,7 @@ from vehicle_det.stream.perception.size_model import size_factors
 
 WITNESS_SCORE = 0.35  # fixed, so that no range depends on which boxes the user asks to see
 EDGE_PX, EDGE_SHARE = 2.0, 0.015  # a box this near to the frame's edge is taken as cut by it
-JITTER_OF_FRAME, JITTER = 0.001, 0.008  # of a box's side: a share of the frame's longer side, and of its own
+JITTER_OF_FRAME, JITTER = 0.001, 0.02  # of a box's side: a share of the frame's longer side, and of its own
 MIN_RANGE_M = 0.3
 MIN_SLOPE = 1e-4
 

@@ -24,15 +24,14 @@ CLASS_MEMORY_S, CLASS_LEAD = 2.0, 1.0
 
 # Sigmas, as shares of the box's size and of the frame's width: what objects do scales with the one, and what the
 # vehicle does, turning and pitching, with the other.
-JITTER, JITTER_OF_FRAME = 0.05, 0.001
+JITTER, JITTER_OF_FRAME = 0.035, 0.0008
 X_SPEED, X_SPEED_OF_FRAME = 2.5, 0.1
 X_AGILITY, X_AGILITY_OF_FRAME = 1.5, 0.05
 Y_SPEED, Y_SPEED_OF_FRAME = 0.4, 0.015
-GROWTH, GROWTH_AGILITY = 0.5, 0.3
-ASPECT = 0.2
+GROWTH, GROWTH_AGILITY = 0.7, 0.4
+ASPECT, CUT_JITTER = 0.25, 0.1
 
-MAX_COST, MAX_WEAK_COST = 20.0, 11.0
-DOUBT_WEIGHT = 1.0
+MAX_COST, MAX_WEAK_COST = 26.0, 15.0
 
 
 class Track:
@@ -52,10 +51,13 @@ class Track:
         self.seen_s, self.boxes = time_s, 1
         self.motion: Motion | None = None  # kept here so that it ends with the track
 
-    def forecast(self, dt: float, frame_px: int) -> tuple[float, ...]:
+    def forecast(self, dt: float, frame_hw: tuple[int, int]) -> tuple[float, ...]:
         """Move on by `dt`. Returns the shape expected, the inverse of its variances, and the cost of their spread."""
         x, y, size = self.x, self.y, self.size
-        height = math.exp(size.value)
+        height, widening, frame_px = math.exp(size.value), math.exp(self.aspect), max(frame_hw)
+        # A box that the frame cuts stops growing, and slows down, at once.
+        half_x, half_y = 0.6 * height * widening, 0.6 * height
+        inside = half_x < x.value < frame_hw[1] - half_x and half_y < y.value < frame_hw[0] - half_y
         # Under perspective, what grows also speeds up across the picture.
         looming = 1 + max(-0.3, min(size.rate * dt, 0.3))
         x.rate *= looming
@@ -64,13 +66,13 @@ class Track:
         y.predict(dt, (Y_SPEED * height + Y_SPEED_OF_FRAME * frame_px) ** 2)
         size.predict(dt, GROWTH_AGILITY**2)
         size.value = max(0.0, min(size.value, 10.0))
-        jitter = (JITTER * height + JITTER_OF_FRAME * frame_px) ** 2
-        x_variance = x.variance + jitter * max(1.0, math.exp(2 * self.aspect))
+        jitter = ((JITTER if inside else CUT_JITTER) * height + JITTER_OF_FRAME * frame_px) ** 2
+        x_variance = x.variance + jitter * max(1.0, widening * widening)
         y_variance, size_jitter = y.variance + jitter, 2 * jitter / height**2
         return (
             *(x.value, y.value, size.value, self.aspect),
             *(1 / x_variance, 1 / y_variance, 1 / (size.variance + size_jitter), 1 / (ASPECT**2 + size_jitter)),
-            DOUBT_WEIGHT * math.log(x_variance * y_variance / jitter**2),
+            math.log(x_variance * y_variance / jitter**2),
         )
 
     def correct(self, shape: Sequence[float], time_s: float, frame_px: int) -> None:
@@ -104,13 +106,14 @@ class Tracker:
         self._time_s = -math.inf
         self.tracks: list[Track] = []
 
-    def update(self, found: Detections, time_s: float, frame_px: int) -> list[Track | None]:
-        """Each box's track, if it has one. `frame_px` is the frame's longer side."""
+    def update(self, found: Detections, time_s: float, frame_hw: tuple[int, int]) -> list[Track | None]:
+        """Each box's track, if it has one."""
+        frame_px = max(frame_hw)
         dt, self._time_s = time_s - self._time_s, time_s
         tentative_s = min(self._keep_s, max(TENTATIVE_S, dt))
         oldest_s = time_s - self._keep_s - 1e-6, time_s - tentative_s - 1e-6
         self.tracks = [track for track in self.tracks if dt >= 0 and track.seen_s >= oldest_s[track.boxes == 1]]
-        forecasts = [track.forecast(dt, frame_px) for track in self.tracks]
+        forecasts = [track.forecast(dt, frame_hw) for track in self.tracks]
         shapes = [_shape(*box) for box in found.xyxy.tolist()]
         scores, class_ids = found.scores.tolist(), found.class_ids.tolist()
         owners = self._match(forecasts, shapes, scores, class_ids)
