@@ -66,6 +66,10 @@ def test_warnings_that_cannot_come_are_none_not_empty(settings):
     assert {(users[0].track_id, warnings) for _, users, warnings in frames} == {(1, None)}
 
 
+def test_frames_too_far_apart_to_show_speed_give_none_for_warnings():
+    assert [warnings for *_, warnings in drive(list(footage(scenarios.stopped_car(30)))[::30])[1:]] == [None] * 4
+
+
 @pytest.mark.parametrize(("blind_s", "same_track"), [(0.1, True), (0.5, False)])
 def test_nothing_coasts_through_a_blind_spell(blind_s, same_track):
     eyes, seen = perceiver(**DASH), []

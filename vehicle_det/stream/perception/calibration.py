@@ -56,8 +56,8 @@ def _fields(text: str) -> dict[str, Any]:
         root = ElementTree.fromstring(text.strip())
         document = {node.tag: node.findtext("data") or node.text or "" for node in root}
     else:
-        # OpenCV's first line is not legal YAML. The base loader builds nothing from tags such as !!opencv-matrix.
-        legal = re.sub(r"^\s*%YAML.*", "", text).expandtabs()
+        # YAML covers JSON, but not OpenCV's first line or comments. The base loader ignores !!opencv-matrix tags.
+        legal = re.sub(r"(?m)^\s*(%YAML|//).*", "", text).expandtabs()
         document = next(yaml.load_all(legal, yaml.BaseLoader), None)
     items = document.items() if isinstance(document, dict) else ()
     return {key.lower().replace("_", ""): value for key, value in items}
@@ -106,8 +106,8 @@ def _numbers(value: Any, name: str, counts: tuple[int, ...]) -> list[float]:
         numbers = [float(word) for item in words[:99] for word in item.split()]
     except ValueError as error:
         raise ValueError(f"{name} must hold numbers with a decimal point: {str(error)[:80]}") from None
-    if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
-        raise ValueError(
-            f"{name} must hold {' or '.join(map(str, counts))} finite numbers, and has {len(numbers)} values"
-        )
+    if len(numbers) not in counts:
+        raise ValueError(f"{name} must hold {' or '.join(map(str, counts))} numbers, not {len(numbers)}")
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError(f"{name} holds a number that is not finite")
     return numbers

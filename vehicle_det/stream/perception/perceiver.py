@@ -15,7 +15,7 @@ from vehicle_det.stream.perception.camera import Camera
 from vehicle_det.stream.perception.config import PerceptionConfig
 from vehicle_det.stream.perception.kinds import families_of, kinds_of
 from vehicle_det.stream.perception.lookout import GRAZE_M, Lookout
-from vehicle_det.stream.perception.motion import Motion
+from vehicle_det.stream.perception.motion import MAX_UNMEASURED_S, Motion
 from vehicle_det.stream.perception.ranging import Ranger, Sighting
 from vehicle_det.stream.perception.tracker import WEAK_SCORE, Track, Tracker
 from vehicle_det.stream.record import Hazard, RoadUser
@@ -71,7 +71,8 @@ class Perceiver:
                 users.append(RoadUser(self._classes[track.class_id], score, tuple(xyxy), track.id, *metres))
             else:
                 users.append(RoadUser(self._classes[class_id], score, tuple(xyxy), None, *_place(seen)))
-        return users[:wanted], self._lookout.hazards(time_s) if self._lookout and self._ranger else None
+        hazards = self._lookout.hazards(time_s) if self._lookout else None
+        return users[:wanted], hazards if self._ranger and dt <= MAX_UNMEASURED_S else None
 
     def blind(self) -> None:
         """Call for each frame that could not be seen. Warnings end, and must be earned again from what is seen."""

@@ -29,9 +29,10 @@ X_SPEED, X_SPEED_OF_FRAME = 2.5, 0.1
 X_AGILITY, X_AGILITY_OF_FRAME = 1.5, 0.05
 Y_SPEED, Y_SPEED_OF_FRAME = 0.4, 0.015
 GROWTH, GROWTH_AGILITY = 0.7, 0.4
-ASPECT, CUT_JITTER = 0.25, 0.1
+ASPECT, CUT_JITTER = 0.25, 0.07
 
-MAX_COST, MAX_WEAK_COST = 26.0, 15.0
+MAX_COST, MAX_WEAK_COST = 18.0, 10.0  # twice the negative log-likelihood
+TAILS = 6.0  # Student's degrees of freedom: now and then one edge of a box jumps
 
 
 class Track:
@@ -142,7 +143,7 @@ class Tracker:
         misses = np.array(shapes, np.float32).T.copy()[:, None] - expected[:4]
         misses *= misses
         misses *= expected[4:8]
-        costs = misses.sum(axis=0) + expected[8]
+        costs = (TAILS + 1) * np.log((misses / TAILS + 1).prod(axis=0)) + expected[8]
         near = np.nonzero(costs < MAX_COST)
         pairs = zip(costs[near].tolist(), near[0].tolist(), near[1].tolist(), strict=True)
         taken = set()
