@@ -24,6 +24,17 @@ def test_the_result_is_greedy_suppression_within_classes(seed):
     assert found.class_ids.tolist() == [row[4:].argmax() for row in kept]
 
 
+def test_close_rivals_of_the_same_class_vote():
+    rows = [[0, 0, 40, 40, 0.8, 0], [4, 0, 44, 40, 0.8, 0], [0, 4, 40, 44, 0.3, 0], [0, 2, 40, 42, 0, 0.7]]
+    assert np.allclose(suppress(np.float32(rows), 0.1).xyxy, [[2, 0, 42, 40], [0, 2, 40, 42]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_minimum_score_moves_no_box(seed):
+    many, few = (suppress(candidates(200, seed, spread=40), min_score) for min_score in (0.001, 0.8))
+    assert np.allclose(many.xyxy[: len(few)], few.xyxy, atol=1e-3)
+
+
 def test_nothing_found_is_zero_rows():
     assert suppress(candidates(50, 0), 1.0).xyxy.shape == (0, 4)
 

@@ -32,6 +32,16 @@ class Deployed(nn.Module):
         return candidates.index_select(1, scores.amax(2).flatten().topk(self.top_rows).indices)
 
 
+class GatherUpsample(nn.Module):
+    """Nearest-neighbour doubling as copies of whole pixels. ONNX Runtime's integer Resize goes byte by byte."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.permute(0, 2, 3, 1)
+        for axis in 2, 1:
+            x = x.index_select(axis, torch.arange(2 * x.shape[axis]).div(2, rounding_mode="trunc"))
+        return x.permute(0, 3, 1, 2)
+
+
 def trace(network: Network, fixed_hw: tuple[int, int] | None, top_rows: int | None) -> onnx.ModelProto:
     deployed = Deployed(network, top_rows).eval()
     file = io.BytesIO()

@@ -3,26 +3,43 @@
 import cv2
 import numpy as np
 
+from vehicle_det.core.boxes import Boxes, box_iou
 from vehicle_det.core.detections import Detections
 from vehicle_det.infer.backend import Candidates
 
 MAX_CANDIDATES = 3000  # bounds the time without a clock, so that load never changes the result
 MAX_DETECTIONS = 300
-MAX_IOU = 0.55
+MAX_IOU = 0.58
 CLASS_GAP_PX = 1e5
+VOTER_IOU = 0.65
+VOTER_SHARE = 0.5  # of the winner's score. Being relative, it gives the same boxes at any minimum score.
 
 
 def suppress(candidates: Candidates, min_score: float) -> Detections:
-    """Greedy non-maximum suppression within each class. Boxes stay in input pixels."""
+    """Greedy non-maximum suppression within each class, then box voting. Boxes stay in input pixels."""
+    rivals = _above(candidates, min_score * VOTER_SHARE)
+    # Moving the classes apart lets one pass serve them all.
+    xywh = rivals.xyxy.astype(np.float64)
+    xywh[:, 2:] -= xywh[:, :2]
+    xywh[:, 0] += rivals.class_ids * CLASS_GAP_PX
+    kept = cv2.dnn.NMSBoxes(xywh, rivals.scores, min_score, MAX_IOU)  # type: ignore[arg-type]
+    winners = rivals[np.asarray(kept, np.intp).reshape(-1)[:MAX_DETECTIONS]]
+    return Detections(_vote(winners, rivals), winners.scores, winners.class_ids)
+
+
+def _above(candidates: Candidates, min_score: float) -> Detections:
     by_class = np.ascontiguousarray(candidates[:, 4:].T)  # numpy reduces a short last axis slowly
     best = by_class.max(axis=0)
     rows = np.flatnonzero(best >= min_score)
     if len(rows) > MAX_CANDIDATES:
         rows = rows[np.argpartition(-best[rows], MAX_CANDIDATES)[:MAX_CANDIDATES]]
-    found = Detections(candidates[rows, :4], best[rows], by_class[:, rows].argmax(axis=0).astype(np.int32))
-    # Moving the classes apart lets one pass serve them all.
-    xywh = found.xyxy.astype(np.float64)
-    xywh[:, 2:] -= xywh[:, :2]
-    xywh[:, 0] += found.class_ids * CLASS_GAP_PX
-    kept = cv2.dnn.NMSBoxes(xywh, found.scores, 0.0, MAX_IOU)  # type: ignore[arg-type]
-    return found[np.asarray(kept, np.intp).reshape(-1)[:MAX_DETECTIONS]]
+    return Detections(candidates[rows, :4], best[rows], by_class[:, rows].argmax(axis=0).astype(np.int32))
+
+
+def _vote(winners: Detections, rivals: Detections) -> Boxes:
+    """Move each box to the weighted mean of those that agree with it (Gidaris and Komodakis, ICCV 2015)."""
+    agree = box_iou(winners.xyxy, rivals.xyxy) > VOTER_IOU
+    agree &= (winners.class_ids[:, None] == rivals.class_ids) & (winners.scores[:, None] * VOTER_SHARE <= rivals.scores)
+    weights = agree * rivals.scores**2
+    # An inside-out box agrees with none, itself included. It shrinks to nothing, and clipping drops it.
+    return weights @ rivals.xyxy / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)

@@ -16,7 +16,7 @@ class FpnPan(nn.Module):
     def __init__(self, in_chs: Sequence[int], neck: Neck, act: Activation) -> None:
         super().__init__()
         block, (fine, middle, coarse) = BLOCKS[neck.block], neck.channels
-        self.up = nn.Upsample(scale_factor=2)
+        self.up: nn.Module = nn.Upsample(scale_factor=2)
         self.lateral32 = conv(in_chs[2], middle, act)
         self.top_down16 = block(middle + in_chs[1], middle, act)
         self.lateral16 = conv(middle, fine, act)
