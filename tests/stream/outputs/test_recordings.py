@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,12 @@ def disk(monkeypatch):
 
     monkeypatch.setattr(os, "pwrite", write_what_fits)
     return state
+
+
+def wait_for_syncs():
+    for thread in threading.enumerate():
+        if thread.name == "sync":
+            thread.join()
 
 
 def test_a_line_says_all_that_is_known(tmp_path):
@@ -152,6 +159,7 @@ def test_a_power_cut_at_any_moment_costs_under_a_second(tmp_path, clock, monkeyp
     sink, stored = open_one(key, str(path)), {}
     for frame in range(75):
         sink.write(seen(frame) if frame < 20 else blind(frame))  # a still picture fills no buffer
+        wait_for_syncs()
         clock.now += 1 / 30
         if frame >= 30:
             if synced[-1] not in stored:
@@ -159,6 +167,24 @@ def test_a_power_cut_at_any_moment_costs_under_a_second(tmp_path, clock, monkeyp
                 stored[synced[-1]] = count_frames(path.with_stem("cut"))
             assert stored[synced[-1]] > frame - 24
     sink.close()
+
+
+def test_a_slow_sync_holds_up_no_record_and_a_failed_one_is_reported(tmp_path, clock, monkeypatch):
+    sink, released = open_one("jsonl", str(tmp_path / "out.jsonl")), threading.Event()
+    sink.write(seen())
+
+    def failing_sync(_):
+        assert released.wait(30)
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    monkeypatch.setattr(os, "fsync", failing_sync)
+    for frame in range(1, 5):
+        clock.now += 1
+        sink.write(seen(frame))
+    assert count_frames(tmp_path / "out.jsonl") == 5
+    released.set()
+    with pytest.raises(OutputError, match="Input/output error"):
+        sink.close()
 
 
 def test_recordings_open_after_kill_9(tmp_path):
@@ -208,9 +234,9 @@ def test_a_run_that_ends_on_a_full_disk_says_so(tmp_path, clock, disk, key, name
         sink.write(seen(frame))
         clock.now += 1 / 30
     disk["room"] = (tmp_path / name).stat().st_size
+    with suppress(OutputError):
+        sink.write(seen(30))
     with pytest.raises(OutputError, match="No space"):
-        for frame in range(30, 32):
-            sink.write(seen(frame))
         sink.close()
     assert count_frames(tmp_path / name) >= 15
 

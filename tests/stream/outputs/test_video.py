@@ -9,7 +9,7 @@ from tests.stream.outputs.samples import CAR, COLLISION, blind, read_video, reco
 from vehicle_det.stream.outputs import video
 from vehicle_det.stream.outputs.overlay import AMBER, GREEN, RED, annotate, canvas_size
 from vehicle_det.stream.outputs.wording import REASONS, caption
-from vehicle_det.stream.record import Reason, RoadUser
+from vehicle_det.stream.record import Hazard, Reason, RoadUser
 
 
 def drawn(result):
@@ -22,6 +22,7 @@ def looks_blind(bgr):
 
 def test_a_caption_gives_what_is_known():
     assert caption(CAR) == "car #3  18 m  1.9 s"
+    assert caption(CAR, Hazard("collision", 3, 1.5)) == "car #3  18 m  1.5 s"
     assert caption(RoadUser("person", 0.614, CAR.xyxy)) == "person 61%"
 
 
@@ -92,6 +93,11 @@ def test_a_camera_that_stays_away_is_recorded_at_the_stock_size(tmp_path, monkey
 def test_dropped_frames_do_not_speed_the_video_up(tmp_path):
     record_all("video", tmp_path / "out.mp4", map(seen, (300, 301, 306, 330)))
     assert [at for at, _ in read_video(tmp_path / "out.mp4")] == pytest.approx([0, 1 / 30, 0.2, 1], abs=1e-3)
+
+
+def test_rounded_times_give_a_steady_rate(tmp_path):
+    record_all("video", tmp_path / "out.mp4", (seen(frame, time=round(frame / 30, 3)) for frame in range(8)))
+    assert [at * 30 for at, _ in read_video(tmp_path / "out.mp4")] == pytest.approx(range(8))
 
 
 def test_pictures_with_no_time_play_at_the_cameras_rate(tmp_path):

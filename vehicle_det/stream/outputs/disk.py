@@ -1,6 +1,7 @@
 """A file that is whole on disk at every moment, through a kill, a power cut or a full disk."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,8 @@ class SafeFile:
         self._stored_ending = b""
         self._stored = self._position = 0
         self._synced_s, self._unsynced = time.monotonic(), False
+        self._syncing: threading.Thread | None = None
+        self._sync_error: OSError | None = None
         with suppress(OSError):  # not every file system can sync a folder
             folder = os.open(path.parent, os.O_RDONLY)
             try:
@@ -69,8 +72,13 @@ class SafeFile:
             self._stored, self._stored_ending = self._stored + len(self._waiting), self.ending
             self._waiting.clear()
             self._unsynced = True
-        if self._unsynced and time.monotonic() - self._synced_s >= SYNC_S:
-            self._sync()
+        busy = self._syncing and self._syncing.is_alive()
+        if self._unsynced and not busy and time.monotonic() - self._synced_s >= SYNC_S:
+            # A memory card can take several frames' time over a sync, so it runs beside the writing.
+            self._synced_s, self._unsynced = time.monotonic(), False
+            self._syncing = threading.Thread(target=self._sync, name="sync", daemon=True)
+            self._syncing.start()
+        self._raise_sync_error()
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -81,9 +89,12 @@ class SafeFile:
     def close(self) -> None:
         try:
             self.commit()
-            self._sync()
         finally:
+            if self._syncing:
+                self._syncing.join()
+            self._sync()
             os.close(self._descriptor)
+        self._raise_sync_error()
 
     def _put(self, data: bytes | bytearray, offset: int) -> None:
         done = 0
@@ -91,6 +102,13 @@ class SafeFile:
             done += os.pwrite(self._descriptor, memoryview(data)[done:], offset + done)
 
     def _sync(self) -> None:
-        self._synced_s, self._unsynced = time.monotonic(), False
-        if self._regular:
-            os.fsync(self._descriptor)
+        try:
+            if self._regular:
+                os.fsync(self._descriptor)
+        except OSError as error:
+            self._sync_error = error
+
+    def _raise_sync_error(self) -> None:
+        if error := self._sync_error:
+            self._sync_error = None
+            raise error

@@ -13,7 +13,7 @@ from vehicle_det.stream.outputs.disk import SafeFile
 from vehicle_det.stream.outputs.jpeg import encode_jpeg
 from vehicle_det.stream.record import Result
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 1 << 20
 CHUNK_S = 0.45
 
 

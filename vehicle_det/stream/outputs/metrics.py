@@ -36,7 +36,11 @@ class Metrics(Collector):
         latency = Histogram(
             "vehicle_det_latency_seconds", "From capture to result.", ["camera"], registry=registry, buckets=_BUCKETS_S
         )
-        self._results, self._skipped, self._latency = (cache(metric.labels) for metric in (results, skipped, latency))
+        self._results, self._skipped, self._latency = (
+            cache(results.labels),
+            cache(skipped.labels),
+            cache(latency.labels),
+        )
         for camera in board.views():  # a counter that starts at its first event hides that event from `increase`
             for reason in ("", *get_args(Reason)):
                 self._results(camera, "blind" if reason else "ok", reason)

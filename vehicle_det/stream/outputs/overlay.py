@@ -62,7 +62,7 @@ def _fit(bgr: Pixels | None, size_hw: tuple[int, int]) -> tuple[Pixels, float, t
 def _draw_objects(
     pen: Pen, users: list[RoadUser], hazards: list[Hazard], scale: float, corner: tuple[int, int]
 ) -> None:
-    warned = {hazard.track_id for hazard in hazards}
+    warned: dict[int | None, Hazard] = {hazard.track_id: hazard for hazard in hazards}
     boxes = []
     for user in sorted(users, key=lambda user: (user.track_id in warned, user.xyxy[3])):  # the nearest lies on top
         left, top, right, bottom = (round(edge * scale) + at for edge, at in zip(user.xyxy, corner * 2, strict=True))
@@ -74,7 +74,7 @@ def _draw_objects(
         boxes.append((user, rect, colour))
     taken: list[Rect] = []
     for user, rect, colour in boxes[: -MAX_CAPTIONS - 1 : -1]:
-        _draw_caption(pen, caption(user), rect, colour, taken)
+        _draw_caption(pen, caption(user, warned.get(user.track_id)), rect, colour, taken)
 
 
 def _draw_caption(pen: Pen, text: str, box: Rect, colour: Colour, taken: list[Rect]) -> None:

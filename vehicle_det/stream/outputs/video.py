@@ -78,7 +78,8 @@ class Video:
         self._stream.time_base = self._stream.codec_context.time_base = self._tick_s
         self._stream.codec_context.gop_size = max(1, round(2 * self._fps))
         self._stream.codec_context.thread_count = 1
-        self._played_s, self._recorded_s, self._tick = -1 / float(self._fps), None, -1
+        self._played_s, self._tick = -1 / float(self._fps), -1
+        self._recorded_s: float | None = None
 
     def _encode(self, result: Result) -> None:
         assert self._container
@@ -94,7 +95,9 @@ class Video:
         step_s = 0 if self._recorded_s is None else time_s - self._recorded_s
         self._played_s += step_s if step_s > 0 else 1 / float(self._fps)
         self._recorded_s = time_s
-        self._tick = max(round(self._played_s / self._tick_s), self._tick + 1)
+        beat_s = round(self._played_s * self._fps) / self._fps  # records round their times; a steady video stays steady
+        at_s = beat_s if abs(beat_s - self._played_s) < 0.002 else self._played_s
+        self._tick = max(round(at_s / self._tick_s), self._tick + 1)
         return self._tick
 
 

@@ -24,12 +24,14 @@ def hazard_text(hazard: Hazard) -> str:
     return _HAZARDS[hazard.kind] + ("" if hazard.ttc_s is None else f"   {hazard.ttc_s:.1f} s")
 
 
-def caption(user: RoadUser) -> str:
+def caption(user: RoadUser, hazard: Hazard | None = None) -> str:
+    """A warned object shows its warning's time, so that it agrees with the banner."""
+    ttc_s = user.ttc_s if hazard is None or hazard.ttc_s is None else hazard.ttc_s
     parts = [f"{user.label} {user.score:.0%}" if user.track_id is None else f"{user.label} #{user.track_id}"]
     if user.range_m is not None:
         parts.append(f"{user.range_m:.{1 if user.range_m < 10 else 0}f} m")
-    if user.ttc_s is not None and user.ttc_s < _SHOWN_TTC_S:
-        parts.append(f"{user.ttc_s:.1f} s")
+    if ttc_s is not None and ttc_s < _SHOWN_TTC_S:
+        parts.append(f"{ttc_s:.1f} s")
     return "  ".join(parts)
 
 
