@@ -105,8 +105,8 @@ make_release() {
     on_target "$release/bin/python" "$(printf '%s\n' "${wheels[@]}" | grep '/pip-[^/]*$')/pip" --isolated install \
         --quiet --no-index --no-deps --no-compile --no-cache-dir --ignore-installed --root-user-action ignore "${wheels[@]}"
     rm -r "$root$release/wheels"
-    if [[ -z $root ]]; then # the service cannot write its own byte code, and emulation would take minutes over it
-        "$release/bin/python" -m compileall -qq -j0 "$release/lib" || true
+    if [[ -z ${PYTHONDONTWRITEBYTECODE:-} ]]; then # the service may not write its own, and would compile at every boot
+        on_target "$release/bin/python" -m compileall -qq "$release/lib" || true
     fi
     if [[ -e $bundle/model.onnx ]]; then
         install -m 0644 "$bundle/model.onnx" "$root$release"
@@ -127,8 +127,8 @@ try_release() {
         fi
         (cd $STATE && on_target runuser -u $NAME -- env HOME=$STATE "${build[@]}") ||
             fail "the engine could not be built; \`$release/bin/$NAME doctor\` may say why"
-    else
-        on_target "$release/bin/$NAME" --version >/dev/null
+    else # little more can run in a root that has no /sys
+        on_target "$release/bin/python" -I -c 'import vehicle_det'
     fi
 }
 

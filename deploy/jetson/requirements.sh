@@ -7,11 +7,13 @@ python=${1:?usage: requirements.sh PYTHON_VERSION [MACHINE]}
 machine=${2:-aarch64}
 project=$(realpath "$(dirname "$0")/../..")
 
-# The system's numpy, and the CUDA of the JetPack that has this Python.
+# The system's numpy, and the CUDA of the JetPack that has this Python. ONNX Runtime 1.21 and 1.22 are reported to abort
+# on ARM boards with cores switched off, as a Jetson's power modes do, and Python 3.10 gets none after 1.23:
+# https://github.com/microsoft/onnxruntime/issues/24221, and 24092 and 25103.
 case $python in
-3.10) numpy=1.21 cuda=12 ;; # JetPack 6
-3.11) numpy=1.24 cuda=12 ;; # Debian 12
-3.12) numpy=1.26 cuda=13 ;; # JetPack 7
+3.10) numpy=1.21 cuda=12 onnxruntime='<1.21' ;; # JetPack 6
+3.11) numpy=1.24 cuda=12 onnxruntime='<1.21' ;; # Debian 12, which stands in for JetPack 6 in tests
+3.12) numpy=1.26 cuda=13 onnxruntime='' ;; # JetPack 7
 *) echo "error: no JetPack has Python $python; choose 3.10 for JetPack 6 or 3.12 for JetPack 7" >&2 && exit 1 ;;
 esac
 
@@ -25,7 +27,7 @@ if ! command -v uv >/dev/null; then
     PATH=$work/uv/bin:$PATH
 fi
 
-printf '%s\n' "numpy==$numpy.*" "cuda-bindings==$cuda.*" >"$work/constraints.txt"
+printf '%s\n' "numpy==$numpy.*" "cuda-bindings==$cuda.*" "onnxruntime$onnxruntime" >"$work/constraints.txt"
 echo 'opencv-python-headless; sys_platform == "never"' >"$work/overrides.txt"
 python3 - "$project/setup.cfg" >"$work/wanted.txt" <<'PYTHON'
 import configparser, sys

@@ -60,7 +60,7 @@ class Board:
     def run(self, script):
         """Nothing runs unless every overlay is in place."""
         command = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", self._mounts + script]
-        environment = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+        environment = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
         return subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
 
     def shows(self, script):

@@ -81,7 +81,7 @@ def test_a_csi_camera_on_a_jetson(machine):
         "nvarguscamerasrc sensor-id=1",
         "video/x-raw(memory:NVMM),format=NV12,width=1920,height=1080,framerate=2997/100",
         *JETSON.scale.split(" ! "),
-        "video/x-raw,format=BGRx,width=1920,height=1080",
+        "video/x-raw,format=BGRx",
         "videoconvert",
         "video/x-raw,format=BGR",
         "appsink drop=true max-buffers=1 sync=false",
@@ -151,10 +151,10 @@ def test_a_camera_gives_bgr_of_the_size_asked_for(source, size_hw):
 
 
 @real
-def test_a_usb_camera_without_motion_jpeg_or_the_size_asked_for(monkeypatch):
+def test_a_usb_camera_without_motion_jpeg_or_the_size_asked_for_is_not_stretched(monkeypatch):
     monkeypatch.setattr(gstreamer, "_pixel_formats", lambda device: [b"YUYV"])
     camera = replace(SOFTWARE, usb=f"{RED} ! video/x-raw,format=YUY2,width=320,height=240 ! identity")
-    assert_red(pipeline("usb:97", (90, 160), None, camera), (90, 160))
+    assert_red(pipeline("usb:97", (90, 160), None, camera), (240, 320))
 
 
 @real

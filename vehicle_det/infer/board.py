@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path("/")
 RELEASE_FILE = "etc/nv_tegra_release"
 GPU_DEVICES = ("dev/nvidiactl", "dev/dxg")  # Linux, and Windows' subsystem for it
-JETPACK_OF_L4T = {
+JETPACK_OF_L4T: dict[tuple[int, ...], str] = {
     (36, 3): "6.0",
     (36, 4): "6.1 or 6.2",
     (36, 5): "6.2",

@@ -48,7 +48,8 @@ def pipeline(
 ) -> str | None:
     """None when OpenCV's own backends should open the source, as they do for all but `gst:` off a Jetson.
 
-    Frames arrive as BGR of `size_hw`. `fps` picks a camera's mode. Live sources keep only their newest frame.
+    Frames arrive as BGR. `size_hw` and `fps` pick a camera's mode, and a stream or a file is scaled to `size_hw`.
+    Live sources keep only their newest frame.
     The result holds the source's password, if it has one: never log it.
     """
     kind = source.partition(":")[0].lower() if ":" in source else ""
@@ -64,10 +65,13 @@ def pipeline(
             raise SourceError(f"{source} is a Jetson's camera port, and this machine is not a Jetson")
         return None
     elements = elements or JETSON
-    # nvvidconv has no three-byte format, and JetPack's OpenCV cannot be relied on to take four.
-    to_bgr = f"{elements.scale} ! video/x-raw,format=BGRx{_size(size_hw)} ! videoconvert ! video/x-raw,format=BGR"
-    if head := _live_head(source, kind, size_hw, fps, elements):
-        return f"{head} ! {to_bgr} ! {NEWEST_SINK}"
+    if camera := _camera(source, kind, size_hw, fps, elements):
+        return f"{camera} ! {_to_bgr(elements, None)} ! {NEWEST_SINK}"
+    to_bgr = _to_bgr(elements, size_hw)
+    if kind in ("rtsp", "rtsps"):
+        # TCP loses no packets, so it needs no buffer in which to wait for them.
+        receive = f"rtspsrc location={_quoted(kind + source[len(kind) :])} protocols=tcp latency=0"
+        return f"{receive} ! application/x-rtp,media=video ! decodebin ! {to_bgr} ! {NEWEST_SINK}"
     if "://" in source or not Path(source).is_file():
         return None
     upright = "videoflip video-direction=auto"
@@ -79,28 +83,29 @@ def has_gstreamer() -> bool:
     return re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()) is not None
 
 
-def _live_head(
+def _to_bgr(elements: Elements, size_hw: tuple[int, int] | None) -> str:
+    """nvvidconv has no three-byte format, and JetPack's OpenCV cannot be relied on to take four."""
+    return f"{elements.scale} ! video/x-raw,format=BGRx{_size(size_hw)} ! videoconvert ! video/x-raw,format=BGR"
+
+
+def _camera(
     source: str, kind: str, size_hw: tuple[int, int] | None, fps: float | None, elements: Elements
 ) -> str | None:
     if kind == "csi":
         mode = _size(size_hw or CAMERA_HW) + _rate(fps or CSI_FPS)
         return f"{elements.csi.format(index=_index(source))} ! {elements.csi_caps}{mode}"
     if kind == "usb" or re.fullmatch("[0-9]+", source):
-        return _usb_head(f"/dev/video{_index(source)}", size_hw, fps, elements)
+        return _usb_camera(f"/dev/video{_index(source)}", size_hw, fps, elements)
     if source.startswith(("/dev/video", "/dev/v4l/")):
-        return _usb_head(source, size_hw, fps, elements)
-    if kind in ("rtsp", "rtsps"):
-        # TCP loses no packets, so it needs no buffer in which to wait for them.
-        location = _quoted(kind + source[len(kind) :])
-        return f"rtspsrc location={location} protocols=tcp latency=0 ! application/x-rtp,media=video ! decodebin"
+        return _usb_camera(source, size_hw, fps, elements)
     return None
 
 
-def _usb_head(device: str, size_hw: tuple[int, int] | None, fps: float | None, elements: Elements) -> str:
+def _usb_camera(device: str, size_hw: tuple[int, int] | None, fps: float | None, elements: Elements) -> str:
     """Motion JPEG unless the camera lacks it: over USB 2, raw 720p manages only 10 frames a second."""
     formats = _pixel_formats(device)
     media, decode = ("video/x-raw", "") if formats and b"MJPG" not in formats else ("image/jpeg", f" ! {elements.jpeg}")
-    # The second choice is any size, which the scaler then makes into the one asked for.
+    # The second choice is any size. It is not scaled, since that could stretch the picture.
     modes = f"{media}{_size(size_hw or CAMERA_HW)}{_rate(fps)};{media}{_rate(fps)}"
     return f"{elements.usb.format(device=_quoted(device))} ! {modes}{decode}"
 

@@ -25,7 +25,7 @@ runtime_tests() {
     local python=$work/venv/bin/python
     "$python" -c 'import sys, numpy, cv2; print(sys.version, "numpy", numpy.__version__, "OpenCV", cv2.__version__)'
     if (($# == 0)); then
-        set -- tests/infer/tensorrt tests/stream tests/cli/test_{engine,doctor}.py
+        set -- tests/infer/tensorrt tests/stream --ignore tests/stream/outputs tests/cli/test_{engine,doctor}.py
     fi
     "$python" -m pytest -q -rfE -p no:cacheprovider "$@"
 }

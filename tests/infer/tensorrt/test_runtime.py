@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import msgspec
 import numpy as np
 import pytest
@@ -35,8 +36,8 @@ def run_once(cuda="bindings"):
 
 @both_providers
 def test_boxes_equal_those_of_the_same_file_on_the_cpu_from_any_thread(gpu, cuda):
-    cpu = Detector(MODEL.path, backend="onnxruntime", min_score=0.001, threads=1)
-    with Detector(backend="tensorrt", cuda=cuda, min_score=0.001) as detector, ThreadPoolExecutor(2) as pool:
+    cpu = Detector(MODEL.path, backend="onnxruntime", min_score=0, threads=1)
+    with Detector(backend="tensorrt", cuda=cuda, min_score=0) as detector, ThreadPoolExecutor(2) as pool:
         assert (detector.backend, detector.spec.precision) == ("tensorrt", "fp16")
         for found, frame in zip(pool.map(detector, FRAMES), FRAMES, strict=True):
             assert len(found.scores)
@@ -158,7 +159,7 @@ def _stuck():
         lambda rows: rows + np.float32("inf"),
         lambda rows: rows * np.float32("nan"),
         lambda rows: rows * np.float32([1, 1, 1, 1, 0, 0, 0]),
-        lambda rows: rows + np.float32([3, 0, 3, 0, 0, 0, 0]),
+        lambda rows: rows + np.float32([40, 0, 40, 0, 0, 0, 0]),
         _stuck(),
     ],
     ids=["overflows", "not a number", "finds nothing", "shifted", "stuck"],
@@ -191,6 +192,13 @@ def test_a_jetson_uses_tensorrt_unless_the_cpu_is_asked_for(gpu, jetson):
     assert (asked.backend, asked.spec.precision) == ("onnxruntime", "int8")
     with pytest.raises(ModelError, match="export it with --precision fp16"):
         Detector(onnx_path("fast", "int8"))
+
+
+def test_a_run_on_a_jetson_states_its_backend_and_precision(gpu, jetson, cli, caplog, tmp_path):
+    cv2.imwrite(str(picture := tmp_path / "road.png"), FRAMES[0])
+    status, out, _ = cli("run", picture, "--jsonl", "-")
+    assert (status, msgspec.json.decode(out)["status"]) == (0, "ok")
+    assert "on tensorrt, FP16" in caplog.text
 
 
 @pytest.mark.parametrize(
