@@ -13,6 +13,7 @@ from vehicle_det.core.images import read_image
 from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.formats import load_dataset
 from vehicle_det.eval.coco import Scores, score
+from vehicle_det.eval.names import renumber, shared_classes
 from vehicle_det.eval.predict import SCORING_MIN_SCORE, predict
 from vehicle_det.export.exporter import exported
 from vehicle_det.infer.catalog import checkpoint_path
@@ -21,7 +22,8 @@ from vehicle_det.model.checkpoint import load_checkpoint
 
 def measure(model: str | Path, dataset: Dataset) -> Scores:
     with Detector(model, min_score=SCORING_MIN_SCORE) as detector:
-        return score(dataset, predict(detector, dataset))
+        dataset = shared_classes(dataset, [detector.classes])
+        return score(dataset, renumber(predict(detector, dataset), detector.classes, dataset.classes))
 
 
 def main(data: Path, model: str) -> None:
