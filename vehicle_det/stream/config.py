@@ -1,5 +1,6 @@
 """The daemon's one TOML file. docs/daemon.md describes each key."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -36,13 +37,17 @@ class DetectorConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw
 
 class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     source: str
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,31}\Z")] | None = None  # fit for topics and files
+    name: str | None = None
     fps: Annotated[float, Meta(ge=0.01, le=1000)] | None = None
     size: tuple[Side, Side] | None = None  # width and height to ask of a camera
     max_age_s: Annotated[float, Meta(ge=0.01, le=60)] = 0.4
     check_lens: bool = True
     check_frozen: bool = True
     perception: PerceptionConfig = field(default_factory=PerceptionConfig)
+
+    def __post_init__(self) -> None:
+        if self.name is not None and not re.fullmatch("[A-Za-z][A-Za-z0-9_-]{0,31}", self.name):
+            raise ValueError("`name` must be a letter, then up to 31 of A-Z, a-z, 0-9, _ and -, to suit a ROS topic")
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -86,8 +91,10 @@ def override(
     With no output named anywhere, records go to standard output.
     """
     tables = msgspec.to_builtins(config)
-    if sources and config.cameras and len(sources) != len(config.cameras):
-        raise ConfigError(f"the config has {len(config.cameras)} camera(s); name as many sources, or none")
+    if len(sources) > len(config.cameras) == 1:
+        tables["cameras"] = [tables["cameras"][0] | {"name": None} for _ in sources]
+    elif sources and config.cameras and len(sources) != len(config.cameras):
+        raise ConfigError(f"the config has {len(config.cameras)} cameras; name as many sources, or none")
     tables["cameras"] = list(tables["cameras"]) or [{"perception": {}} for _ in sources]
     for table, source in zip_longest(tables["cameras"], sources):
         table |= _given({**camera, "source": source})

@@ -51,7 +51,8 @@ class Daemon:
         if self._crashes:
             raise self._crashes[0]
         if self.replays:
-            self._problems += [part.error for part in (*self.eyes, *self.outlets) if part.error]
+            errors = [eye.error for eye in self.eyes] + [outlet.error for outlet in self.outlets]
+            self._problems += filter(None, errors)
         return list(dict.fromkeys(self._problems))
 
     def _start(self, work: Callable[[], None]) -> threading.Thread:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from vehicle_det.stream.record import Record, Result
+from vehicle_det.stream.record import Hazard, Result
 
 
 class Digest:
@@ -12,7 +12,7 @@ class Digest:
         self._boxes: Counter[str] = Counter()
         self._most: Counter[str] = Counter()
         self._seen, self._latency_ms = 0, 0.0
-        self._warned: Record | None = None
+        self._first_warnings: dict[str, tuple[float, Hazard]] = {}
 
     def write(self, result: Result) -> None:
         record = result.record
@@ -21,8 +21,8 @@ class Digest:
             self._boxes += labels
             self._most |= labels
             self._seen, self._latency_ms = self._seen + 1, self._latency_ms + record.latency_ms
-        if record.warnings and not self._warned:
-            self._warned = record
+        for hazard in record.warnings or ():
+            self._first_warnings.setdefault(hazard.kind, (record.time, hazard))
 
     def close(self) -> None:
         pass
@@ -32,8 +32,7 @@ class Digest:
         lines = [f"Found {'; '.join(sorted(found)) or 'nothing'}"]
         if self._seen:
             lines.append(f"Frame in to record out: {self._latency_ms / self._seen:.1f} ms on average")
-        if self._warned and self._warned.warnings:
-            hazard = self._warned.warnings[0]
+        for time_s, hazard in self._first_warnings.values():
             ahead = "" if hazard.ttc_s is None else f", {hazard.ttc_s:.1f} s before impact"
-            lines.append(f"First {hazard.kind} warning at {self._warned.time:.1f} s{ahead}")
+            lines.append(f"First {hazard.kind} warning at {time_s:.1f} s{ahead}")
         return lines

@@ -70,7 +70,7 @@ class Feed:
                 return
 
     def _read(self) -> None:
-        lag, timely_s, whole_s = Lag(), math.inf, math.inf
+        lag, late_since_s, damaged_since_s = Lag(), math.inf, math.inf
         with closing(self._source.connect()) as frames:
             for frame in frames:
                 if not self._is_wanted():
@@ -80,11 +80,11 @@ class Feed:
                 self.connected = True
                 self._deliver(frame, now_s, late_s)
                 # Short of the limit, so that a stream cannot settle where its results are often too old.
-                timely_s = now_s if late_s < 0.75 * self._max_age_s else min(timely_s, now_s)
-                whole_s = now_s if frame.bgr is not None else min(whole_s, now_s)
-                if now_s - timely_s > MAX_LATE_S:
+                late_since_s = min(late_since_s, now_s) if late_s > 0.75 * self._max_age_s else math.inf
+                damaged_since_s = min(damaged_since_s, now_s) if frame.bgr is None else math.inf
+                if now_s - late_since_s > MAX_LATE_S:
                     raise SourceError(f"{self._source.name} has fallen behind")
-                if now_s - whole_s > MAX_DAMAGED_S:
+                if now_s - damaged_since_s > MAX_DAMAGED_S:
                     raise SourceError(f"{self._source.name} sends only damaged frames")
 
 

@@ -139,11 +139,8 @@ class _EncodedLoop:
 def _only_trembles(before: Pixels, after: Pixels) -> bool:
     """An idling engine and flickering lamps also repeat. They shift a still picture a little, or dim its rows."""
     size_wh, max_shift_px = (320, 180), 2.0
-    old, new = (
-        cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), size_wh, interpolation=cv2.INTER_AREA).astype(np.float32) + 1
-        for bgr in (before, after)
-    )
-    old, new = cv2.blur(old, (3, 3)), cv2.blur(new, (3, 3))
+    small = (cv2.resize(bgr, size_wh, interpolation=cv2.INTER_AREA) for bgr in (before, after))
+    old, new = (cv2.blur(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY).astype(np.float32) + 1, (3, 3)) for bgr in small)
     window = cv2.createHanningWindow(size_wh, cv2.CV_32F)
     x, y = np.clip(cv2.phaseCorrelate(old * window, new * window)[0], -max_shift_px, max_shift_px)
     aligned = cv2.warpAffine(old, np.array([[1, 0, x], [0, 1, y]]), size_wh, borderMode=cv2.BORDER_REPLICATE)

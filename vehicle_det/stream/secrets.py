@@ -4,7 +4,7 @@ import os
 import re
 
 # Up to the last @, since people type @, / and spaces into passwords without escaping them.
-_USER_AND_PASSWORD = re.compile(r"(?:(?<=://)[^/]*?|(?:^|(?<=:/))[^/:]*:(?!/)).*@", re.DOTALL)
+_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^/]*:.*|[^/]*)@|(?:^(?!gst:)|(?<=/))[^/:]*:(?!/).*@", re.DOTALL)
 _NAMED_SECRET = re.compile(r"""(?i)((?:pass|pw|token|key|secret|auth|sig)[\w-]*\s*=\s*)("(?:\\.|[^"])*"|[^&\s]*)""")
 
 

@@ -1,6 +1,7 @@
 """Video packets to frames. PyAV does this because, unlike OpenCV, it says when the decoder papered over damage."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import av
 import numpy as np
@@ -12,7 +13,7 @@ from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, check_s
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + (1 << 20))}  # FFmpeg counts its padding too
 
 
-def decode(stream: av.VideoStream, packets: Iterable[av.Packet], source: str) -> Frames:
+def decode(stream: av.VideoStream, packets: Iterable["av.Packet[Any]"], source: str) -> Frames:
     """A damaged frame has no picture, and nor have those built on it, up to the next key frame."""
     check_size(stream.codec_context.height, stream.codec_context.width, source)
     # Motion JPEG reports no damage unless it is told to stop at it.
@@ -35,5 +36,5 @@ def decode(stream: av.VideoStream, packets: Iterable[av.Packet], source: str) ->
 
 
 def _upright(picture: av.VideoFrame, reformatter: VideoReformatter, quarter_turns: int) -> Pixels:
-    bgr = reformatter.reformat(picture, format="bgr24").to_ndarray()
+    bgr = reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()  # more cost four times the CPU
     return np.ascontiguousarray(np.rot90(bgr, quarter_turns) if quarter_turns else bgr, np.uint8)

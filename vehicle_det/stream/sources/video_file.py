@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -95,7 +96,7 @@ class _Packets:
         self.reached_s = 0.0
         self.broken = False
 
-    def __iter__(self) -> Iterator[av.Packet]:
+    def __iter__(self) -> Iterator["av.Packet[Any]"]:
         video = self._container.streams.video[0]
         start_s = min(self._container.start_time or 0, 0) / av.time_base
         try:

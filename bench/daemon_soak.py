@@ -1,0 +1,85 @@
+"""Memory over a long run with every output on and one stalled: python -m bench.daemon_soak DATA [FRAMES]
+
+DATA holds video/highway.mp4. The 720p camera runs at 200 frames/s, and the MQTT broker is Debian's Mosquitto.
+"""
+
+import argparse
+import logging
+import os
+import re
+import time
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from tests.stream.outputs.test_mqtt import Broker
+from tests.stream.rig import MockCamera, build, serving
+from vehicle_det.stream.assembly import dropped_by_output
+from vehicle_det.stream.config import CameraConfig, Config
+from vehicle_det.stream.outputs.config import Can, Http, Mqtt, Outputs, Rotating
+from vehicle_det.stream.perception.config import PerceptionConfig
+from vehicle_det.stream.sources.video_file import open_video
+
+WARM_UP_FRAMES = 2000
+
+
+def memory_mb(pid: int, field: str = "VmRSS") -> float:
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def road_camera(clip: Path, fps: float) -> MockCamera:
+    """Drives back and forth along the clip, with a row of fresh noise so that no frame repeats."""
+    road = [cv2.resize(frame.bgr, (1280, 720)) for frame in islice(open_video(clip, None).frames(), 24)]
+    road += road[-2:0:-1]
+    rng = np.random.default_rng(0)
+
+    def picture(index: int) -> np.ndarray:
+        bgr = road[index % len(road)].copy()
+        bgr[:2] = rng.integers(0, 256, (2, 1280, 3), np.uint8)
+        return bgr
+
+    return MockCamera(fps, picture)
+
+
+def main(clip: Path, frames: int, folder: Path, mqtt_port: int) -> None:
+    os.mkfifo(unread := folder / "nobody-reads-this")
+    outputs = Outputs(
+        jsonl=str(unread),
+        video=Rotating(str(folder / "drive.mp4"), cap_mb=200),
+        mcap=Rotating(str(folder / "drive.mcap"), cap_mb=200),
+        can=Can(channel="soak", interface="virtual"),
+        mqtt=Mqtt(host="127.0.0.1", port=mqtt_port),
+        http=Http(port=0),
+    )
+    config = Config(cameras=(CameraConfig(source="mock", perception=PerceptionConfig(fov_deg=60)),), outputs=outputs)
+    camera, samples_mb = road_camera(clip, fps=200), []
+    with serving(build([camera.source], config=config)) as daemon:
+        reporter = daemon.reporters[0]
+        while reporter.seen < WARM_UP_FRAMES + frames:
+            time.sleep(0.1)
+            if reporter.seen > WARM_UP_FRAMES:
+                samples_mb.append(memory_mb(os.getpid()))
+    # Medians, because a 2.8 MB picture more or less is in flight from one moment to the next.
+    tenths = [np.median(tenth) for tenth in np.array_split(samples_mb, 10)]
+    print(f"{camera.sent} frames sent, {reporter.seen} looked at; outputs dropped {dropped_by_output(daemon)}")
+    print("Memory by tenth of the run, MB:", *(f"{mb:.0f}" for mb in tenths))
+    print(f"Spread {max(tenths) - min(tenths):.1f} MB (target under 10)")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("frames", type=int, nargs="?", default=100_000)
+    arguments = parser.parse_args()
+    logging.disable()
+    cv2.setNumThreads(1)
+    with TemporaryDirectory() as scratch:
+        broker = Broker(Path(scratch))
+        broker.start("allow_anonymous true\nlog_dest none")
+        try:
+            main(arguments.data / "video/highway.mp4", arguments.frames, Path(scratch), broker.port)
+        finally:
+            broker.stop()
