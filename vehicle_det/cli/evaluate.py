@@ -53,7 +53,7 @@ def command(
     catalog = open_catalog(data)
     split = split or scoring_split(catalog)
     labelled = load_split(catalog, split, parse_rename(rename))
-    result_paths = _result_paths(kitti_results, labelled, overwrite) if kitti_results else []
+    result_paths = _result_paths(kitti_results, catalog.tree.root, labelled, overwrite) if kitti_results else []
     with ExitStack() as stack:
         names = [model, compare] if compare else [model]
         detectors = [stack.enter_context(_detector(name, backend, threads)) for name in names]
@@ -107,16 +107,14 @@ def _print(dataset: "Dataset", evaluations: Sequence["Evaluation"], notes: Seque
         log.warning("warning: %s", warning)
 
 
-def _result_paths(folder: Path, dataset: "Dataset", overwrite: bool) -> list[Path]:
+def _result_paths(folder: Path, root: Path, dataset: "Dataset", overwrite: bool) -> list[Path]:
     paths = [folder / f"{sample.image.stem}.txt" for sample in dataset.samples]
     if len(set(paths)) < len(paths):
         raise DataError("KITTI's result files are named after the pictures, and some of these share a name")
     if folder.is_file():
         raise OutputError(f"{folder} is a file; --kitti-results takes a folder")
-    if any(
-        sample.kitti_file.parent.resolve() == folder.resolve() for sample in dataset.samples[:1] if sample.kitti_file
-    ):
-        raise OutputError(f"{folder} holds the labels; give --kitti-results a folder of its own")
+    if folder.resolve().is_relative_to(root.resolve()):
+        raise OutputError(f"{folder} is among the labels; give --kitti-results a folder outside {root}")
     for path in paths:
         refuse_overwrite(path, overwrite)
     return paths

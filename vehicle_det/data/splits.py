@@ -59,7 +59,7 @@ def listed_splits(catalog: Catalog) -> dict[str, Path]:
 
 
 def add_splits(catalog: Catalog, lists: dict[str, Path]) -> None:
-    """Add the lists to the format's own splits, and see that `train` exists and holds nothing held out."""
+    """Add the lists to the format's own splits, and see that `train` holds nothing that is held out."""
     splits = catalog.splits
     if lists:
         lookup = Lookup(catalog.pictures)
@@ -69,7 +69,12 @@ def add_splits(catalog: Catalog, lists: dict[str, Path]) -> None:
     train = next((splits[name] for name in (TRAIN, *sorted(splits)) if _trains(name) and name in splits), None)
     if train is None:
         listed = {picture for pictures in splits.values() for picture in pictures}
-        train = [picture for picture in catalog.pictures if picture not in listed] or list(catalog.pictures)
+        train = [picture for picture in catalog.pictures if picture not in listed]
+        if not train and held_out(splits):
+            reserved = {picture for name in held_out(splits) for picture in splits[name]}
+            train = [picture for picture in catalog.pictures if picture not in reserved]
+        if not train:
+            return
     held: set[str] = set()
     for name in held_out(splits):
         if train and set(splits[name]).issuperset(train):

@@ -37,7 +37,7 @@ def read_lines(path: Path) -> Iterator[tuple[str, str]]:
 def split_fields(line: str) -> list[str]:
     """Spaces, tabs or commas part the fields. A decimal comma stays in its field, and is refused there."""
     fields = line.partition("#")[0].replace(", ", " ").split()
-    return fields[0].split(",") if len(fields) == 1 else fields
+    return fields if len(fields) > 1 else "".join(fields).split(",")
 
 
 def parse_numbers(fields: Sequence[str], where: str) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import msgspec
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehicle_det.core.detections import Detections
+from vehicle_det.core.letterbox import input_shape
 from vehicle_det.core.spec import ModelSpec
 from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.fingerprint import count_trained
+from vehicle_det.data.headers import read_header
 from vehicle_det.data.kitti import read_objects
 from vehicle_det.eval.coco import Precisions, Scores, precisions, score, summarise
 from vehicle_det.eval.curves import f1_curves, peak
@@ -21,7 +24,7 @@ from vehicle_det.eval.predict import predict
 from vehicle_det.infer.detector import Detector
 
 SCHEMA = 1
-SWEEP_SCALES = (0.5, 0.75, 1.0, 1.25, 1.5, 2.0)  # of the model's own long side
+SWEEP_SCALES = (0.5, 0.65, 0.8, 1.0, 1.3, 1.6, 2.0)  # of the model's own long side
 SWEEP_PICTURES = 250
 
 
@@ -92,9 +95,14 @@ def sweep_resolution(detector: Detector, dataset: Dataset) -> dict[int, Scores]:
     if spec.fixed_hw or detector.backend != "onnxruntime":
         return {}
     sample = Dataset(dataset.classes, dataset.samples[:: -(-len(dataset.samples) // SWEEP_PICTURES)])
+    shapes = {read_header(each.image).upright_hw for each in sample.samples}
+    # A graph returns a fixed number of candidates, which its thinnest regular input is just large enough to hold.
+    least = prod(input_shape((1, spec.long_side), spec.long_side))
     scores = {}
     try:
         for long_side in (round(spec.long_side * scale) for scale in SWEEP_SCALES):
+            if any(prod(input_shape(shape, long_side)) < least for shape in shapes):
+                continue
             detector.spec = msgspec.structs.replace(spec, long_side=long_side)
             scores[long_side] = score(sample, renumber(predict(detector, sample), detector.classes, sample.classes))
     finally:

@@ -41,5 +41,5 @@ def _cells(by_model: Sequence[Sequence[float | None]]) -> list[str]:
     for values in zip(*by_model, strict=True):
         cells += ["-" if value is None else f"{value:.1f}" for value in values]
         if len(values) == 2:
-            cells.append("-" if None in values else f"{values[0] - values[1]:+.1f}")
+            cells.append("-" if "-" in cells[-2:] else f"{float(cells[-2]) - float(cells[-1]):+.1f}")
     return cells
