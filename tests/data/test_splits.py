@@ -35,6 +35,7 @@ def test_one_clip_is_cut_in_order(tmp_path, cli):
 
 def test_no_class_vanishes_from_training(tmp_path, cli):
     truth = {f"{box[0]}_{n}": [box] for box in TRUTH["a_1"] for n in range(5)}
+    truth["car_0"] = truth["person_0"] = TRUTH["a_1"]  # one stray picture of a class is not enough to learn it
     cli("data", "split", write_voc(tmp_path, truth))
     assert names(tmp_path, "val") == {"car_4", "person_4"}
 

@@ -20,7 +20,8 @@ Parts = NDArray[np.intp]  # the split of each picture
 
 MAX_TRIES = 2000
 MAX_WORK = 20_000_000  # tries x clips x classes
-COMMON_CLASS = 0.05  # a class in this share of the pictures must not vanish from training
+COMMON_CLASS = 0.05  # a class is common when this share of the pictures show it
+FAIR_PART = 0.25  # of its due share of a class; a split with less hardly has the class
 
 
 def free_pictures(catalog: Catalog, names: Sequence[str]) -> list[str]:
@@ -44,7 +45,7 @@ def divide(
         if count == len(clips):
             return parts, "No two file names point to one clip, so pictures were dealt singly; --clip can group them."
         return parts, f"Split by {count} drives or clips; none is in two splits."
-    reason = f"The {count} clips are too few to give each split its own, with every common class in train. "
+    reason = f"The {count} clips are too few to give each split its own and a fair mix of classes. "
     return _by_stretch(pictures, clips, ratio), (
         f"{reason if by == 'clip' else ''}Each clip was cut in order, with its first frames in train. "
         "The splits share scenes, so expect lower scores on a new drive."
@@ -54,7 +55,7 @@ def divide(
 def _by_clip(dataset: Dataset, clips: Sequence[str], ratio: Sequence[float], seed: int) -> Parts | None:
     """Whole clips, dealt so that pictures and each class come nearest to the ratio.
 
-    None where the clips cannot give every split some pictures and training every common class.
+    None where the clips cannot give every split some pictures, training every common class, and validation half.
     """
     names, clip_ids = np.unique(clips, return_inverse=True)
     if len(names) < len(ratio):
@@ -63,7 +64,7 @@ def _by_clip(dataset: Dataset, clips: Sequence[str], ratio: Sequence[float], see
     for clip, sample in zip(clip_ids, dataset.samples, strict=True):
         counts[clip, [0, *(sample.labels.class_ids + 1)]] += 1
     counts = counts[:, counts.any(axis=0)]
-    common = counts.sum(axis=0) >= COMMON_CLASS * len(clips)
+    common = counts[:, 1:].sum(axis=0) >= COMMON_CLASS * len(clips)
     counts /= counts.sum(axis=0)
     shares, random = np.array(ratio) / sum(ratio), np.random.default_rng(seed)
     best, least = None, np.inf
@@ -73,7 +74,9 @@ def _by_clip(dataset: Dataset, clips: Sequence[str], ratio: Sequence[float], see
         parts[order] = _cut(counts[order, 0], shares)
         got = np.array([counts[parts == part].sum(axis=0) for part in range(len(shares))])
         miss = np.abs(got - shares[:, None]).sum(axis=0)
-        if got[0, common].all() and (cost := 4 * miss[0] + miss.mean()) < least:
+        enough = (got >= FAIR_PART * shares[:, None])[:, 1:][:, common]
+        fair = enough[0].all() and 2 * enough[1].sum() >= common.sum()
+        if fair and (cost := 4 * miss[0] + miss.mean()) < least:
             best, least = parts[clip_ids], cost
     return best
 

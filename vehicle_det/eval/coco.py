@@ -45,7 +45,7 @@ def precisions(dataset: Dataset, found: Sequence[Detections]) -> Precisions:
             [row | {"id": number} for number, row in enumerate(truth, 1)],
             np.concatenate([_results(index, found[index]) for index in ids]),
         )
-    evaluation = stream.finalize()
+    evaluation: Any = stream.finalize()
     evaluation.accumulate()
     return np.asarray(evaluation.eval["precision"])[..., -1]  # at 100 detections
 

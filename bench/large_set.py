@@ -1,0 +1,52 @@
+"""Memory and time on a set ten times KITTI's size: python -m bench.large_set KITTI_FOLDER
+
+The set is made of links to KITTI's files, and is scored on copies of a few real detections.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from vehicle_det import Detector
+from vehicle_det.data.dataset import Dataset
+from vehicle_det.data.formats import load_dataset
+from vehicle_det.data.kitti import read_objects
+from vehicle_det.eval.coco import score
+from vehicle_det.eval.kitti import kitti_scores
+from vehicle_det.eval.predict import SCORING_MIN_SCORE, predict
+
+PICTURES = 74_810
+
+
+def measure(name, step):
+    start = time.process_time()
+    result = step()
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(f"{name}: {time.process_time() - start:.1f} s of CPU, peak memory {peak_mb:.0f} MB")
+    return result
+
+
+def main(kitti):
+    source = load_dataset(kitti.resolve(), "val_frames")
+    source = Dataset(source.classes, source.samples[:100])
+    real = measure("100 pictures", lambda: predict(Detector("fast", threads=1, min_score=SCORING_MIN_SCORE), source))
+    with tempfile.TemporaryDirectory() as folder:
+        for name in "image_2", "label_2":
+            Path(folder, name).mkdir()
+        for index, sample in enumerate(islice(cycle(source.samples), PICTURES)):
+            Path(folder, "image_2", f"{index:06}{sample.image.suffix}").symlink_to(sample.image)
+            Path(folder, "label_2", f"{index:06}.txt").symlink_to(sample.kitti_file)
+        dataset = measure(f"loading {PICTURES}", lambda: load_dataset(Path(folder), None))
+        found = measure("detections", lambda: [each[np.arange(len(each))] for each in islice(cycle(real), PICTURES)])
+        measure("COCO metric", lambda: score(dataset, found))
+        objects = (read_objects(sample.kitti_file) for sample in dataset.samples)
+        measure("KITTI metric", lambda: kitti_scores(list(objects), found, dataset.classes))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
