@@ -1,7 +1,6 @@
 """`vehicle-det export`."""
 
 import logging
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,18 +9,13 @@ import typer
 from vehicle_det.cli.options import Overwrite, parse_size
 from vehicle_det.core.errors import ConfigError
 from vehicle_det.core.files import refuse_overwrite
+from vehicle_det.core.spec import Precision
 from vehicle_det.infer.catalog import checkpoint_path, onnx_path, shipped_names
 
 if TYPE_CHECKING:
     from vehicle_det.data.dataset import Dataset
 
 log = logging.getLogger(__name__)
-
-
-class Precision(str, Enum):
-    fp32 = "fp32"
-    fp16 = "fp16"
-    int8 = "int8"
 
 
 def command(
@@ -45,13 +39,13 @@ def command(
     from vehicle_det.model.checkpoint import load_checkpoint
 
     checkpoint = load_checkpoint(path)
-    if data is None and precision is not Precision.int8:
-        gap = export(checkpoint, precision.value, fixed_hw, drawn_pictures(), out, computed_weights)
+    if data is None and precision != "int8":
+        gap = export(checkpoint, precision, fixed_hw, drawn_pictures(), out, computed_weights)
     elif data is None and model in shipped_names():
         gap = export_quantised(checkpoint, onnx_path(model, "int8"), fixed_hw, out)
     else:
         pictures = calibration_pictures(_training_set(data, path))
-        gap = export(checkpoint, precision.value, fixed_hw, pictures, out, computed_weights)
+        gap = export(checkpoint, precision, fixed_hw, pictures, out, computed_weights)
     log.info("wrote %s; it differs from the checkpoint by %.2g", out, gap)
 
 

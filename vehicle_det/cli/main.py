@@ -21,7 +21,8 @@ COMMANDS = {
     "engine": "engine",
     "doctor": "doctor",
 }
-EXTRAS = {"faster_coco_eval": "eval"} | dict.fromkeys(("torch", "timm", "safetensors", "onnx", "onnxslim"), "train")
+EXTRAS = dict.fromkeys(("hotcoco", "jinja2", "PIL"), "eval")
+EXTRAS |= dict.fromkeys(("onnx", "onnxslim", "safetensors", "tensorboard", "timm", "torch"), "train")
 
 
 def main(arguments: list[str] | None = None) -> None:
