@@ -20,12 +20,13 @@ from vehicle_det.stream.perception.kinds import kinds_of
 from vehicle_det.stream.perception.ranging import WITNESS_SCORE, Ranger
 
 UNITS, STEPS, BATCH, RATE, DECAY = 12, 3000, 1024, 0.02, 0.1
+FAR_M, FAR_WEIGHT = 50, 0.2  # far boxes are a few pixels high, and matter least
 # Users know less about their mounting than KITTI does. None is a camera of unknown height.
 PITCH_SIGMAS = (0.0, 0.0, 0.0, 0.0, LEARNT_PITCH, 3 * LEARNT_PITCH, UNKNOWN_PITCH, None)
 
 
 def examples(pictures: Iterable[Picture]) -> np.ndarray:
-    """A row for each whole box that has a label: its features, then the factor that would make its range right."""
+    """A row for each whole box that has a label: its features, the factor that makes its range right, its weight."""
     rng, kinds, rows, features = np.random.default_rng(0), kinds_of(ROAD_CLASSES, {}), [], []
 
     def record(given: np.ndarray) -> np.ndarray:
@@ -41,7 +42,7 @@ def examples(pictures: Iterable[Picture]) -> np.ndarray:
             ranger.ground.horizon, ranger.ground.variance = rng.normal(0, sigma or 0), (sigma or 0) ** 2
             seen = ranger(found)
             rows += [
-                [*features[row], label.range_m / seen[row].gauge_m]
+                [*features[row], label.range_m / seen[row].gauge_m, 1 if label.range_m < FAR_M else FAR_WEIGHT]
                 for row, label in pairs
                 if label.truncation == 0 and seen[row] and seen[row].gauge == "height"
             ]
@@ -52,17 +53,18 @@ def fit(rows: np.ndarray) -> dict[str, np.ndarray]:
     """Minimises the mean relative error."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    low, high = np.percentile(rows[:, :-1], (0.2, 99.8), axis=0)
-    features = rows[:, :-1].clip(low, high)
+    low, high = np.percentile(rows[:, :-2], (0.2, 99.8), axis=0)
+    features = rows[:, :-2].clip(low, high)
     mean, sigma = features.mean(axis=0), features.std(axis=0)
-    inputs, factors = torch.tensor((features - mean) / sigma).float(), torch.tensor(rows[:, -1:]).float()
+    inputs = torch.tensor((features - mean) / sigma).float()
+    factors, weights = torch.tensor(rows[:, -2:]).float().split(1, dim=1)
     net = torch.nn.Sequential(torch.nn.Linear(len(mean), UNITS), torch.nn.Tanh(), torch.nn.Linear(UNITS, 1))
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=DECAY)
     for step in range(STEPS):
         optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
         batch = torch.randint(len(rows), (BATCH,))
         optimiser.zero_grad()
-        (net(inputs[batch]).exp() / factors[batch] - 1).abs().mean().backward()
+        ((net(inputs[batch]).exp() / factors[batch] - 1).abs() * weights[batch]).mean().backward()
         optimiser.step()
     print(f"{len(rows)} examples, mean error {(net(inputs).exp() / factors - 1).abs().mean().item():.2%}")
     hidden, bias, output, offset = (parameter.detach().double().numpy() for parameter in net.parameters())

@@ -42,7 +42,7 @@ def test_one_warning_comes_two_seconds_ahead_and_lasts(make, speed_kmh):
     scene = make(speed_kmh)
     frames = footage(scene, jitter_px=0.5, missed=0.05)
     ((start_s, end_s, kind),) = spells(drive(with_pictures(scene, frames) if make is scenarios.braking_car else frames))
-    assert 2 <= scene.duration_s - start_s < 3.3
+    assert 2 <= scene.duration_s - start_s < 4
     assert (kind, end_s) == (IMPACTS[make], pytest.approx(scene.duration_s, abs=0.05))
 
 

@@ -18,6 +18,6 @@ class PerceptionConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     start_score: Annotated[float, Meta(gt=0, le=1)] = 0.35  # a weaker box can continue a track, but not start one
     keep_s: Annotated[float, Meta(gt=0, le=10)] = 1.0  # how long an unseen track keeps its id
     warnings: bool = True
-    warn_ttc_s: Annotated[float, Meta(gt=0, le=10)] = 2.7
+    warn_ttc_s: Annotated[float, Meta(gt=0, le=10)] = 3.0
     path_width_m: Annotated[float, Meta(gt=0, le=10)] = 1.8  # the vehicle's own width
     bumper_m: Annotated[float, Meta(ge=0, le=10)] = 0.0  # how far the vehicle reaches ahead of the lens

@@ -9,10 +9,10 @@ from vehicle_det.stream.perception.motion import Motion
 from vehicle_det.stream.perception.tracker import Track
 from vehicle_det.stream.record import Hazard
 
-CONFIRM_S, HOLD_S = 0.09, 0.5  # a threat must last the one to start a warning, and be gone for the other to end it
+CONFIRM_S, HOLD_S = 0.06, 0.5  # a threat must last the one to start a warning, and be gone for the other to end it
 RELEASE_TTC, RELEASE_M = 1.25, 0.3  # once on, a warning has this much more time and width
 GRAZE_M = 0.3  # a vehicle that overlaps the path by less is within the error of its box
-HUMAN_ROOM_M = 0.1
+HUMAN_TTC, HUMAN_ROOM_M = 1.2, 0.1  # people's boxes are the least exact, and they get more time and room
 MAX_HALF_WIDTH_M = 1.3  # a wider box shows a flank
 
 
@@ -35,7 +35,7 @@ class Lookout:
         time_s, alarm = motion.measured_s, self._alarms.get(track)
         on = alarm is not None and alarm.on
         arrival_s = motion.arrival_s(self._config.bumper_m)
-        soon = arrival_s <= self._config.warn_ttc_s * (RELEASE_TTC if on else 1)
+        soon = arrival_s <= self._config.warn_ttc_s * (RELEASE_TTC if on else 1) * (HUMAN_TTC if human else 1)
         if soon and (kind := self._threat(motion, arrival_s, human, RELEASE_M if on else 0.0)):
             alarm = self._alarms.setdefault(track, Alarm(kind, time_s))
             alarm.on = time_s - alarm.since_s >= CONFIRM_S

@@ -21,6 +21,7 @@ TEMPLATE_S = 0.3  # a template's life: errors add up with each new one, and look
 MAX_STEPS, SETTLED_PX = 10, 0.03
 MAX_UNEXPLAINED = 0.3  # share of the template's variance
 MAX_SIGMA = 0.02
+SHARED_ERRORS, BLUR_PX = 3.0, 0.25  # the fit's own sigma takes its pixels as independent, and as free of background
 
 _ROWS, _COLUMNS = np.indices((INNER, INNER)).reshape(2, -1) - (INNER - 1) / 2
 
@@ -88,7 +89,9 @@ class Looming:
             self._size = found.factor
         else:
             self._template, self._size = Template(patch, time_s) if patch else None, 1.0
-        return Growth(found.factor / before, found.sigma) if found else None
+        if not found:
+            return None
+        return Growth(found.factor / before, SHARED_ERRORS * found.sigma + BLUR_PX / (xyxy[3] - xyxy[1]))
 
 
 def _cut_out(bgr: Pixels, xyxy: Sequence[float]) -> Patch | None:

@@ -9,12 +9,12 @@ from vehicle_det.stream.perception.looming import Growth, Looming
 from vehicle_det.stream.perception.ranging import MIN_RANGE_M, Sighting
 
 # Sigmas: before anything is seen, and of what changes in a second.
-SPEED_MPS, ACCELERATION_MPS2, JERK = 15.0, 1.0, 2.0
+SPEED_MPS, JERK = 15.0, 2.5
+HUMAN_JERK = 0.5  # any quicker, and the filter follows the box through each stride
 DRIFT_MPS, DRIFT_AGILITY = 2.0, 0.5
 BEARING_M = 0.05
 
 JITTER_S = 0.1  # boxes closer together than this share their errors
-GROWTH_DOUBT, GROWTH_JITTER = 3.0, 0.002  # neighbouring pixels share theirs, which a growth's own sigma leaves out
 SCALE_S = 1.0  # an object's size is averaged over this long
 MAX_UNMEASURED_S = 0.6
 MAX_JUMP = 0.3  # a larger change of size is another object, or another part of it
@@ -30,7 +30,8 @@ class Motion:
     The filters work in a unit of their own, near a metre, that the first box sets.
     """
 
-    def __init__(self, seen: Sighting, time_s: float) -> None:
+    def __init__(self, seen: Sighting, time_s: float, human: bool) -> None:
+        self._jerk = HUMAN_JERK if human else JERK
         self._start(seen, time_s)
 
     def _start(self, seen: Sighting, time_s: float) -> None:
@@ -38,7 +39,7 @@ class Motion:
         self._last = seen.gauge_m  # what the next growth applies to
         self._looming: Looming | None = None
         variance, lateral = (seen.jitter * seen.gauge_m) ** 2, seen.lateral_m / self._metres
-        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, ACCELERATION_MPS2**2)
+        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, (self._jerk / 2) ** 2)
         self._across = Steady(lateral, (BEARING_M + seen.jitter * abs(lateral)) ** 2, DRIFT_MPS**2)
         self.half_width_m = seen.half_width_m
         self._started_s = self.measured_s = time_s
@@ -49,13 +50,13 @@ class Motion:
         if dt <= 0:
             return
         growth = self._growth(time_s, bgr, xyxy)
-        along.predict(dt, JERK**2)
+        along.predict(dt, self._jerk**2)
         if dt > MAX_UNMEASURED_S or along.value < MIN_RANGE_M:
             return self._start(seen, time_s)
         shared = max(1.0, JITTER_S / dt)
         if growth:
             measured = self._last = self._last / growth.factor
-            along.correct(measured, ((GROWTH_DOUBT * growth.sigma + GROWTH_JITTER) * measured) ** 2)
+            along.correct(measured, (growth.sigma * measured) ** 2)
             self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
         elif seen.gauge == self._gauge:
             measured = seen.gauge_m * self._per_gauge_m

@@ -125,14 +125,15 @@ class Perceiver:
             if self._lookout:
                 self._lookout.hold(track, self._time_s)
             return _place(seen)
+        human = self._kinds[track.class_id].human
         if (motion := track.motion) is None:
-            track.motion = Motion(seen, self._time_s)
+            track.motion = Motion(seen, self._time_s, human)
             return _place(seen)
         motion.update(seen, self._time_s, bgr, xyxy)
         if (closing := motion.closing()) is None:
             return _place(motion)
         if self._lookout:
-            self._lookout.assess(track, motion, self._kinds[track.class_id].human)
+            self._lookout.assess(track, motion, human)
         closing_mps, ttc_s = closing
         return *_place(motion), _rounded(closing_mps), ttc_s and _rounded(ttc_s)
 

@@ -54,7 +54,7 @@ class Ranger:
         slopes = self._camera.slopes(xyxy)
         height_m, length_m, fitted, is_person, is_rider = self._table[:, found.class_ids]
         left, top, right, foot = slopes.T
-        tall, wide = np.maximum(foot - top, MIN_SLOPE), np.maximum(right - left, MIN_SLOPE)
+        tall = np.maximum(foot - top, MIN_SLOPE)
         by_height_m = height_m / tall
         cues = np.zeros((CUES, len(found)))
         if camera_m := self._camera.height_m:
@@ -63,9 +63,7 @@ class Ranger:
             witness = ~cut.any(axis=0) & (found.scores >= WITNESS_SCORE) & (fitted > 0)
             drop = np.fmax(camera_m / by_height_m, MIN_SLOPE)
             cues = self.ground.cues((left + right) / 2, foot, drop, witness, dt)
-        inner = np.maximum(np.maximum(left, -right), 0)
-        shape = np.array([is_person, is_rider, np.log(tall), np.log(wide / tall), inner])
-        range_m = by_height_m * self._size_model(np.concatenate([shape, cues])) ** fitted
+        range_m = by_height_m * self._size_model(np.array([is_person, is_rider, np.log(tall), *cues])) ** fitted
         kinds = [self._kinds[class_id] for class_id in found.class_ids.tolist()]
         rows = zip(kinds, slopes.tolist(), by_height_m.tolist(), range_m.tolist(), cut.T.tolist(), strict=True)
         return [
