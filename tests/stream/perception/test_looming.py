@@ -1,3 +1,5 @@
+import math
+
 import cv2
 import numpy as np
 import pytest
@@ -44,6 +46,12 @@ def test_a_step_in_the_box_is_not_taken_for_motion():
     scene = Scene(scenarios.DASH_CAMERA, (Actor("car", (0, 14), (0, 10)),), 10, 2.5)
     frames = ((t, detections((*found.xyxy[0] + (0, 0, 0, 20 * (t > 1.5)), 0.9, 0))) for t, found in footage(scene))
     assert max(abs(car.closing_mps or 0) for _, (car,), _ in drive(with_pictures(scene, frames))) < 0.3
+
+
+def test_the_swelling_of_a_far_box_is_not_taken_for_braking():
+    heights_px = [28 * (1 + 0.08 * math.sin(frame / 10)) for frame in range(300)]
+    frames = drive((i / 25, detections((625, 386 - h, 655, 386, 0.9, 0))) for i, h in enumerate(heights_px))
+    assert [warnings for *_, warnings in frames] == [[]] * 300
 
 
 def test_boxes_take_over_when_the_picture_fails():

@@ -9,12 +9,14 @@ from vehicle_det.stream.perception.looming import Growth, Looming
 from vehicle_det.stream.perception.ranging import MIN_RANGE_M, Sighting
 
 # Sigmas: before anything is seen, and of what changes in a second.
-SPEED_MPS, JERK = 15.0, 2.5
-HUMAN_JERK = 0.5  # any quicker, and the filter follows the box through each stride
+SPEED_MPS, ACCELERATION_MPS2, JERK, CALM_JERK = 15.0, 0.7, 2.5, 0.6
 DRIFT_MPS, DRIFT_AGILITY = 2.0, 0.5
 BEARING_M = 0.05
 
 JITTER_S = 0.1  # boxes closer together than this share their errors
+# Acceleration is believed in full where range is measured this well, and not at all from twice that. Beyond, and in a
+# walker's box, what looks like acceleration is mostly error.
+SHARP_M = 0.4
 SCALE_S = 1.0  # an object's size is averaged over this long
 MAX_UNMEASURED_S = 0.6
 MAX_JUMP = 0.3  # a larger change of size is another object, or another part of it
@@ -31,15 +33,16 @@ class Motion:
     """
 
     def __init__(self, seen: Sighting, time_s: float, human: bool) -> None:
-        self._jerk = HUMAN_JERK if human else JERK
+        self._human = human
         self._start(seen, time_s)
 
     def _start(self, seen: Sighting, time_s: float) -> None:
         self._gauge, self._per_gauge_m, self._metres = seen.gauge, 1.0, seen.range_m / seen.gauge_m
+        self._sharpness = 0.0
         self._last = seen.gauge_m  # what the next growth applies to
         self._looming: Looming | None = None
         variance, lateral = (seen.jitter * seen.gauge_m) ** 2, seen.lateral_m / self._metres
-        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, (self._jerk / 2) ** 2)
+        self._along = Accelerating(seen.gauge_m, variance, SPEED_MPS**2, ACCELERATION_MPS2**2)
         self._across = Steady(lateral, (BEARING_M + seen.jitter * abs(lateral)) ** 2, DRIFT_MPS**2)
         self.half_width_m = seen.half_width_m
         self._started_s = self.measured_s = time_s
@@ -50,7 +53,7 @@ class Motion:
         if dt <= 0:
             return
         growth = self._growth(time_s, bgr, xyxy)
-        along.predict(dt, self._jerk**2)
+        along.predict(dt, (CALM_JERK + self._sharpness * (JERK - CALM_JERK)) ** 2)
         if dt > MAX_UNMEASURED_S or along.value < MIN_RANGE_M:
             return self._start(seen, time_s)
         shared = max(1.0, JITTER_S / dt)
@@ -67,6 +70,9 @@ class Motion:
         else:
             measured = self._last = along.value
             self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
+        if not self._human:
+            noise_m = (growth.sigma if growth else seen.jitter) * seen.range_m
+            self._sharpness = max(0.0, min(2 - noise_m / SHARP_M, 1.0))
         if seen.gauge == "height":
             share = min(dt / min(time_s - self._started_s + dt, SCALE_S), 1.0)
             self._metres += share * (seen.range_m / measured - self._metres)
@@ -95,7 +101,7 @@ class Motion:
         """When the gap closes, on as much speed and acceleration as stands out from the noise. Infinite if never."""
         along = self._along
         gap, speed = max(along.value - bumper_m / self._metres, 0.0), -_beyond(along.rate, along.rate_sigma)
-        square = speed * speed - 2 * gap * _beyond(along.acceleration, along.acceleration_sigma)
+        square = speed * speed - 2 * gap * self._sharpness * _beyond(along.acceleration, along.acceleration_sigma)
         return 2 * gap / (speed + math.sqrt(square)) if speed > 0 and square > 0 else math.inf
 
     def drift_mps(self) -> float:
