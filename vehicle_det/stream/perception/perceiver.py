@@ -55,15 +55,17 @@ class Perceiver:
         Pass the frame as `bgr`: with boxes alone, a braking car is noticed later. It is neither kept nor changed.
         """
         dt = self._advance(time_s, frame_hw)
-        usable, wanted = (np.count_nonzero(detections.scores >= score) for score in (self._weak_score, self._min_score))
-        found = detections[: max(usable, wanted)]
+        usable = int(np.count_nonzero(detections.scores >= self._weak_score))
+        wanted = int(np.count_nonzero(detections.scores >= self._min_score))
+        found = _best(detections, max(usable, wanted))
         sightings: list[Sighting | None] = self._ranger(found, dt) if self._ranger else [None] * len(found)
         tracks: list[Track | None] = [None] * len(found)
         if self._tracker:
-            tracks[:usable] = self._tracker.update(found[:usable], time_s, frame_hw)
-        scores, boxes = found.scores.astype(np.float64).round(5), found.xyxy.astype(np.float64).round(2)
-        lead = self._lead(tracks, sightings)
-        rows = zip(found.class_ids.tolist(), scores.tolist(), boxes.tolist(), tracks, sightings, strict=True)
+            tracks[:usable] = self._tracker.update(_best(found, usable), time_s, frame_hw)
+        scores = [round(score * 1e5) / 1e5 for score in found.scores.tolist()]
+        boxes = np.rint(np.multiply(found.xyxy, 100, dtype=np.float64)) / 100
+        lead = self._lead(tracks, sightings) if self._ranger else None
+        rows = zip(found.class_ids.tolist(), scores, boxes.tolist(), tracks, sightings, strict=True)
         users = []
         for class_id, score, xyxy, track, seen in rows:
             if track:
@@ -136,6 +138,10 @@ class Perceiver:
             self._lookout.assess(track, motion, human)
         closing_mps, ttc_s = closing
         return *_place(motion), _rounded(closing_mps), ttc_s and _rounded(ttc_s)
+
+
+def _best(found: Detections, count: int) -> Detections:
+    return found if count == len(found) else found[:count]
 
 
 def _place(known: Sighting | Motion | None) -> tuple[float, ...]:

@@ -52,29 +52,30 @@ class Track:
         self.seen_s, self.boxes = time_s, 1
         self.motion: Motion | None = None  # kept here so that it ends with the track
 
-    def forecast(self, dt: float, frame_hw: tuple[int, int]) -> tuple[float, ...]:
+    def forecast(self, dt: float, frame_hw: tuple[int, int], frame_px: int) -> tuple[float, ...]:
         """Move on by `dt`. Returns the shape expected, the inverse of its variances, and the cost of their spread."""
         x, y, size = self.x, self.y, self.size
-        height, widening, frame_px = math.exp(size.value), math.exp(self.aspect), max(frame_hw)
+        height, widening = math.exp(size.value), math.exp(self.aspect)
         # A box that the frame cuts stops growing, and slows down, at once.
         half_x, half_y = 0.6 * height * widening, 0.6 * height
         inside = half_x < x.value < frame_hw[1] - half_x and half_y < y.value < frame_hw[0] - half_y
         # Under perspective, what grows also speeds up across the picture.
-        looming = 1 + max(-0.3, min(size.rate * dt, 0.3))
+        looming = 1 + 0.3 * math.tanh(size.rate * dt / 0.3)
         x.rate *= looming
         x.predict(dt, (X_AGILITY * height + X_AGILITY_OF_FRAME * frame_px) ** 2)
         x.rate *= looming
         y.predict(dt, (Y_SPEED * height + Y_SPEED_OF_FRAME * frame_px) ** 2)
         size.predict(dt, GROWTH_AGILITY**2)
-        size.value = max(0.0, min(size.value, 10.0))
+        if not 0 < size.value < 10:
+            size.value, size.rate = math.log(height), 0.0
         jitter = ((JITTER if inside else CUT_JITTER) * height + JITTER_OF_FRAME * frame_px) ** 2
-        x_variance = x.variance + jitter * max(1.0, widening * widening)
+        x_variance = x.variance + jitter * (widening * widening if widening > 1 else 1)
         y_variance, size_jitter = y.variance + jitter, 2 * jitter / height**2
         return (
-            *(x.value, y.value, size.value, self.aspect),
-            *(1 / x_variance, 1 / y_variance, 1 / (size.variance + size_jitter), 1 / (ASPECT**2 + size_jitter)),
-            math.log(x_variance * y_variance / jitter**2),
-        )
+            x.value, y.value, size.value, self.aspect,
+            1 / x_variance, 1 / y_variance, 1 / (size.variance + size_jitter), 1 / (ASPECT * ASPECT + size_jitter),
+            math.log(x_variance * y_variance / (jitter * jitter)),
+        )  # fmt: skip
 
     def correct(self, shape: Sequence[float], time_s: float, frame_px: int) -> None:
         x, y, size, aspect = shape
@@ -114,7 +115,7 @@ class Tracker:
         tentative_s = min(self._keep_s, max(TENTATIVE_S, dt))
         oldest_s = time_s - self._keep_s - 1e-6, time_s - tentative_s - 1e-6
         self.tracks = [track for track in self.tracks if dt >= 0 and track.seen_s >= oldest_s[track.boxes == 1]]
-        forecasts = [track.forecast(dt, frame_hw) for track in self.tracks]
+        forecasts = [track.forecast(dt, frame_hw, frame_px) for track in self.tracks]
         shapes = [_shape(*box) for box in found.xyxy.tolist()]
         scores, class_ids = found.scores.tolist(), found.class_ids.tolist()
         owners = self._match(forecasts, shapes, scores, class_ids)
@@ -139,12 +140,13 @@ class Tracker:
         owners: list[Track | None] = [None] * len(shapes)
         if not forecasts or not shapes:
             return owners
-        expected = np.array(forecasts, np.float32).T[:, :, None]
-        misses = np.array(shapes, np.float32).T.copy()[:, None] - expected[:4]
+        expected = np.array(forecasts).T[:, :, None]
+        misses = np.array(shapes, order="F").T[:, None] - expected[:4]
         misses *= misses
         misses *= expected[4:8]
-        costs = (TAILS + 1) * np.log((misses / TAILS + 1).prod(axis=0)) + expected[8]
-        near = np.nonzero(costs < MAX_COST)
+        misses += TAILS
+        costs = (TAILS + 1) * np.log(np.multiply.reduce(misses) / TAILS**4) + expected[8]
+        near = (costs < MAX_COST).nonzero()
         pairs = zip(costs[near].tolist(), near[0].tolist(), near[1].tolist(), strict=True)
         taken = set()
         for weak, cost, index, row in sorted((scores[row] < self._start_score, c, i, row) for c, i, row in pairs):
@@ -161,9 +163,9 @@ class Tracker:
     ) -> list[int]:
         """Strong boxes with no track, less those that repeat another box under a kindred class."""
         rows = [row for row, owner in enumerate(owners) if not owner and scores[row] >= self._start_score]
-        if not rows:
+        new, families, classes = set(rows), self._families, set(class_ids)
+        if not rows or len({families[class_id] for class_id in classes}) == len(classes):
             return rows
-        new, families = set(rows), self._families
         overlapping = np.nonzero(box_iou(found.xyxy[rows], found.xyxy) > SAME_OBJECT_IOU)
         for index, other in zip(overlapping[0].tolist(), overlapping[1].tolist(), strict=True):
             row = rows[index]
