@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import deque
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +23,7 @@ from tests.stream.rig import Heard, StubDetector, build, serving
 from tests.stream.rtsp_camera import RtspCamera
 from vehicle_det import Detector
 from vehicle_det.stream.assembly import assemble
-from vehicle_det.stream.config import CameraConfig, Config
+from vehicle_det.stream.config import CameraConfig, Config, DetectorConfig
 from vehicle_det.stream.outputs.config import Outputs
 from vehicle_det.stream.perception.config import PerceptionConfig
 from vehicle_det.stream.sources.opening import open_sources
@@ -88,17 +88,19 @@ def files(clip: Path) -> None:
         large = [cv2.resize(bgr, (3840, 2160)) for bgr in pictures]
         write_clip(uhd := Path(folder, "4k.mp4"), large * 5, options={"preset": "ultrafast"})
         del large
-        for path in (clip, uhd):
+        for path, threads in product((clip, uhd), (1, None)):
             video = open_video(path, None)
             decoding = rate(lambda video=video: sum(1 for _ in video.frames()))
-            with Detector() as detector:
+            with Detector(threads=threads) as detector:
                 detector(bgr := next(video.frames()).bgr)
                 detection = rate(lambda bgr=bgr, detector=detector: len([detector(bgr) for _ in range(100)]))
             camera = CameraConfig(source=str(path), check_frozen=path == clip)  # the 4K clip is a loop
-            config = Config(cameras=(camera,) * 3, outputs=Outputs(jsonl=f"{folder}/{path.stem}.jsonl"))
+            outputs = Outputs(jsonl=f"{folder}/{path.stem}-{threads}.jsonl")
+            config = Config(detector=DetectorConfig(threads=threads), cameras=(camera,) * 3, outputs=outputs)
             daemon = assemble(*open_sources(config))
             whole = rate(lambda it=daemon: it.serve(threading.Event()) or sum(camera.seen for camera in it.reporters))
-            print(f"{bgr.shape[1]}x{bgr.shape[0]} file, frames/s: decoding {decoding:.0f}, detection", end=" ")
+            print(f"{bgr.shape[1]}x{bgr.shape[0]} file, {detector.threads} thread(s), frames/s:", end=" ")
+            print(f"decoding {decoding:.0f}, detection", end=" ")
             print(f"{detection:.0f}, daemon {whole:.0f}: {whole / min(decoding, detection):.0%} (target 80%)")
 
 

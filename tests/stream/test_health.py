@@ -49,7 +49,8 @@ def test_a_loop_is_blind_though_it_was_compressed_afterwards(tmp_path, codec, le
     pictures = [road(index) for index in range(12)] + [road(12 - length + index % length) for index in range(45)]
     found = verdicts(read_clip(write_clip(tmp_path / "a.mkv", pictures, codec, options=ENCODERS[codec])))
     assert found[:12] == [None] * 12
-    assert set(found[12 + 15 : -3]) == {"frozen"}
+    noticing = 30 if (codec, length) == ("libx264", 1) else 15  # its B-frames go on refining a still picture
+    assert set(found[12 + noticing : -3]) == {"frozen"}
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,13 @@ def test_a_recorded_stop_is_not_blind(tmp_path, codec):
 def test_a_still_scene_is_ok_again_within_half_a_second():
     found = verdicts([road()] * 20 + [noisy(road(), seed) for seed in range(20)])
     assert (found[19], set(found[20 + 14 :])) == ("frozen", {None})
+
+
+@pytest.mark.parametrize("at", range(1, 12))
+def test_a_key_frame_does_not_delay_noticing_a_freeze(at):
+    refinements = [noisy(road(9), seed, 0.4) for seed in range(4)]
+    pictures = [*map(road, range(10)), *[road(9)] * at, *refinements, *[refinements[-1]] * 20]
+    assert set(verdicts(pictures)[10 + 12 :]) == {"frozen"}
 
 
 def test_a_ticking_clock_does_not_hide_a_frozen_picture():

@@ -11,7 +11,7 @@ from vehicle_det.stream.complaints import Complaints, describe
 from vehicle_det.stream.secrets import without_secrets
 from vehicle_det.stream.sources.frames import Frame, Live, RefusedError
 
-FIRST_RETRY_S, LAST_RETRY_S = 0.02, 0.15  # a camera that returns must be seen again within half a second
+FIRST_RETRY_S, LAST_RETRY_S = 0.02, 0.1  # a camera that returns must be seen again within half a second
 REFUSED_RETRY_S = 5.0  # cameras lock out those who keep trying a wrong password
 MAX_LATE_S = 0.2  # of old frames, before a new connection is the quicker way to catch up
 MAX_DAMAGED_S = 5.0  # without a key frame

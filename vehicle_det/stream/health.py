@@ -18,8 +18,9 @@ MIN_CONTRAST, MIN_DETAIL_SHARE, DETAIL_LEVELS = 4.0, 0.03, 12.0
 WHITE, PALE = 240, 128
 MAX_WHITE_SHARE, MAX_WHITE_SHARE_IF_PALE = 0.8, 0.5
 
-HOLD_S = 0.29  # of repeats, before a picture counts as frozen
+HOLD_S = 0.24  # of repeats, before a picture counts as frozen
 SETTLING_S = 1.0  # an encoder goes on refining a frozen picture for up to this long
+REFINEMENT_LEVELS = 4e-4  # by this much a frame, on average; a sensor's noise is far more
 RECOVERY_S = 0.35  # of new pictures that show no motion
 MIN_RUN = 3  # cameras and encoders repeat a frame or two of a live picture
 MAX_EXACT_LOOP, MAX_ENCODED_LOOP = 1024, 8  # frames
@@ -69,25 +70,30 @@ class _Repeats:
     def __init__(self) -> None:
         self._seen: OrderedDict[int, None] = OrderedDict()
         self._loop = _EncodedLoop()
+        self._last_cells = np.zeros(CELLS_WH[::-1], np.float32)
         self._run = 0  # repeats in a row
         self._new_s = self._moved_s = self._replayed_s = -np.inf
         self._frozen = False
 
     def frozen(self, bgr: Pixels, cells: Cells, time_s: float) -> bool:
         moved, looping = self._loop.update(bgr, cells, time_s)
-        if self._seen_before(bgr) or looping:
+        last_cells, self._last_cells = self._last_cells, cells
+        # No vehicle goes from moving to all but identical pictures within a second.
+        settling = time_s - self._moved_s <= SETTLING_S
+        refined = settling and cv2.norm(cells, last_cells, cv2.NORM_L1) < REFINEMENT_LEVELS * cells.size
+        if self._seen_before(bgr) or looping or refined:
             self._run += 1
             held = looping or time_s - self._new_s >= HOLD_S
-            stopped_dead = self._run >= MIN_RUN and HOLD_S <= time_s - self._moved_s <= SETTLING_S
-            self._frozen |= held or stopped_dead
+            self._frozen |= held
             if held or self._run >= MIN_RUN:
                 self._replayed_s = time_s
-            return self._frozen
-        self._run, self._new_s = 0, time_s
-        if moved:
-            self._moved_s = time_s
+        else:
+            self._run, self._new_s = 0, time_s
+            if moved:
+                self._moved_s, self._replayed_s = time_s, -np.inf
+        self._frozen |= settling and time_s - self._moved_s >= HOLD_S
         # A key frame, or the tick of a clock in the corner, makes a frozen picture new for a moment.
-        self._frozen &= not moved and time_s - self._replayed_s < RECOVERY_S
+        self._frozen &= time_s - self._replayed_s < RECOVERY_S
         return self._frozen
 
     def _seen_before(self, bgr: Pixels) -> bool:

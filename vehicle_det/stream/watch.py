@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from vehicle_det.core.detections import Detections
@@ -19,7 +20,7 @@ BLIND_PERIOD_S = 0.09  # between records while there is no picture
 @dataclass(frozen=True, slots=True, eq=False)
 class _Arrival:
     frame: Frame
-    reason: Reason | None
+    verdict: Future[Reason | None]  # the health check's, which runs beside inference
     arrived_s: float
     expires_s: float
 
@@ -33,7 +34,7 @@ class Watch:
         self._health, self._eye, self._reporter = health, eye, reporter
         self._changed = threading.Condition()
         self._newest: _Arrival | None = None
-        self._looking = self._stopped = self._has_answered = False
+        self._looking = self._stopped = self._has_answered = self._was_unfit = False
         self._skipped = self._dropped = 0  # since, and before, the frame that was last taken
         self._start_s = self._arrived_s = self._busy_s = self._answered_s = self._reported_s = time.monotonic()
         self._complaints = Complaints()
@@ -59,15 +60,19 @@ class Watch:
 
     def _receive(self, frame: Frame, arrived_s: float, late_s: float) -> None:
         time_s = arrived_s - late_s - self._start_s
-        reason = self._health.check(frame.bgr, time_s)
         expires_s = arrived_s - late_s + self._max_age_s
+        arrival = _Arrival(Frame(frame.bgr, time_s, frame.source), Future(), arrived_s, expires_s)
         with self._changed:
             if not (self._looking or self._newest):
                 self._busy_s = arrived_s
             self._skipped += self._newest is not None
-            self._newest = _Arrival(Frame(frame.bgr, time_s, frame.source), reason, arrived_s, expires_s)
-            self._arrived_s = arrived_s
+            self._newest, self._arrived_s = arrival, arrived_s
             self._changed.notify()
+        reason: Reason | None = "unreadable"
+        try:
+            reason = self._health.check(frame.bgr, time_s)
+        finally:
+            arrival.verdict.set_result(reason)
 
     def _take(self) -> _Arrival | None:
         while True:
@@ -75,16 +80,19 @@ class Watch:
                 self._changed.wait_for(lambda: self._newest or self._stopped)
                 if self._stopped or (arrival := self._newest) is None:
                     return None
-                if arrival.reason or arrival.frame.bgr is None or self._eye.is_ready_for(arrival.frame.bgr):
+                if arrival.frame.bgr is None or self._eye.is_ready_for(arrival.frame.bgr):
                     self._newest, self._looking = None, True
                     self._dropped, self._skipped = self._skipped, 0
                     return arrival
             self._eye.prepare(arrival.frame.bgr)  # by its end there may be a newer frame
 
     def _look(self, arrival: _Arrival) -> Detections | Reason:
-        if arrival.reason or arrival.frame.bgr is None:
-            return arrival.reason or "unreadable"
+        # After a blind frame the next is likely blind too, and not worth an inference.
+        if arrival.frame.bgr is None or (self._was_unfit and arrival.verdict.result()):
+            return arrival.verdict.result() or "unreadable"
         found = self._eye.see(arrival.frame.bgr) if time.monotonic() < arrival.expires_s else "stale"
+        self._was_unfit = arrival.verdict.result() is not None
+        found = arrival.verdict.result() or found
         return found if isinstance(found, str) or time.monotonic() < arrival.expires_s else "stale"
 
     def _answer(self, arrival: _Arrival, outcome: Detections | Reason) -> None:
