@@ -33,7 +33,8 @@ class Reporter:
             self.blind[outcome] += 1
         else:
             assert height and width
-            reason, (objects, warnings) = None, self._perceiver.update(outcome, self._time_s, (height, width))
+            reason = None
+            objects, warnings = self._perceiver.update(outcome, self._time_s, (height, width), frame.bgr)
             self.seen += 1
         latency_s = time.monotonic() - since_s
         record = Record(
