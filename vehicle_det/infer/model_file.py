@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnxruntime
-
 from vehicle_det.core.errors import ModelError
 from vehicle_det.core.spec import ModelSpec, decode_spec
 
@@ -17,6 +15,8 @@ class ModelFile:
 
 
 def read_model(path: Path) -> ModelFile:
+    import onnxruntime  # `vehicle-det --help` reaches this module
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

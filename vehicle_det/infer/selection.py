@@ -1,4 +1,4 @@
-"""Which runtime runs which file of a model."""
+"""Which runtime runs which file of a model. The command line imports the choices, so this loads no runtime."""
 
 from importlib.util import find_spec
 from pathlib import Path
