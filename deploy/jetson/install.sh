@@ -38,6 +38,16 @@ missing_modules() {
 print(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)))' "$@"
 }
 
+as_service() { (cd $STATE && on_target runuser -u $NAME -- env HOME=$STATE "$@"); }
+
+# A board that has just booted for the first time is often busy with updates of its own.
+apt_install() {
+    apt-get update || say "the package lists could not be refreshed; trying those at hand"
+    apt-get -o DPkg::Lock::Timeout=600 install --yes "$@"
+}
+
+names_own_model() { grep -q "^[^#]*$PREFIX/current/model.onnx" "$root$CONFIG"; }
+
 is_jetson() { [[ -e $root/etc/nv_tegra_release ]]; }
 
 check_jetpack() {
@@ -48,8 +58,7 @@ check_jetpack() {
     missing=$(missing_modules "${modules[@]}")
     if [[ -n $missing && -z $root && ! -e $here/BUNDLE ]] && is_jetson; then
         say "installing JetPack's libraries, as Python lacks $missing"
-        apt-get update
-        apt-get install --yes nvidia-jetpack python3-numpy
+        apt_install nvidia-jetpack python3-numpy
         missing=$(missing_modules "${modules[@]}")
     fi
     [[ -z $missing ]] ||
@@ -62,10 +71,7 @@ find_bundle() {
     bundle=$here
     if [[ ! -e $bundle/BUNDLE ]]; then
         say "fetching the packages"
-        if ! python3 -c 'import ensurepip' 2>/dev/null; then
-            apt-get update
-            apt-get install --yes python3-venv
-        fi
+        python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
         bundle=$scratch/bundle
         "$here/bundle.sh" --python "$version" "$bundle"
     fi
@@ -122,11 +128,10 @@ try_release() {
     local build=("$release/bin/$NAME" engine build --config "$CONFIG")
     if [[ -z $root ]] && is_jetson; then
         say "building the TensorRT engine"
-        if grep -q "^[^#]*$PREFIX/current/model.onnx" $CONFIG; then # that link still names the old release
+        if names_own_model; then # that link still names the old release
             build+=(--model "$release/model.onnx")
         fi
-        (cd $STATE && on_target runuser -u $NAME -- env HOME=$STATE "${build[@]}") ||
-            fail "the engine could not be built; \`$release/bin/$NAME doctor\` may say why"
+        as_service "${build[@]}" || fail "the engine could not be built; \`$release/bin/$NAME doctor\` may say why"
     else # little more can run in a root that has no /sys
         on_target "$release/bin/python" -I -c 'import vehicle_det'
     fi
@@ -185,7 +190,14 @@ install_service() {
     for old in "$root$PREFIX"/releases/*; do
         [[ $old == "$root$release" ]] || rm -rf "$old"
     done
+    if [[ -z $root ]]; then # the service also stays up when its camera is absent, and reports itself blind
+        say "checking the board; a camera's source in the config must be one of those listed, or a stream"
+        as_service $COMMAND doctor || true
+    fi
     say "$NAME starts at every boot; its config is $root$CONFIG"
+    if [[ -e $bundle/model.onnx ]] && ! names_own_model; then
+        say "that config does not use the bundle's model; to do so, set model = \"$PREFIX/current/model.onnx\" in it"
+    fi
 }
 
 remove_service() {

@@ -34,11 +34,17 @@ import configparser, sys
 setup = configparser.ConfigParser()
 setup.read(sys.argv[1])
 print(setup["options"]["install_requires"])
-for extra in ("tensorrt", "can", "mqtt", "mcap", "http"):
+for extra in ("tensorrt", "can", "mqtt", "mcap", "http", "eval"):
     print(setup["options.extras_require"][extra])
 PYTHON
-uv pip compile "$work/wanted.txt" --quiet --no-header --no-annotate \
-    --python-version "$python" --python-platform "$machine-manylinux_2_35" --only-binary :all: \
-    --constraint "$work/constraints.txt" --override "$work/overrides.txt" --no-emit-package numpy \
-    --output-file "$work/requirements.txt"
-cat "$work/requirements.txt"
+resolve() {
+    uv pip compile - --quiet --no-header --no-annotate \
+        --python-version "$python" --python-platform "$machine-manylinux_2_35" --only-binary :all: \
+        --constraint "$work/constraints.txt" --override "$work/overrides.txt" --no-emit-package numpy \
+        --output-file "$work/resolved.txt" "$@"
+    cat "$work/resolved.txt"
+}
+
+# hotcoco needs only numpy, and asks for 1.22. It works on JetPack 6's 1.21, as tests/deploy/checks/python310.sh shows.
+grep -v ^hotcoco "$work/wanted.txt" | resolve
+grep ^hotcoco "$work/wanted.txt" | resolve --no-deps

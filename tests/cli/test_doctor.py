@@ -72,6 +72,13 @@ def test_a_missing_package(cli, board, monkeypatch, module, remedy):
     assert remedy in problem(cli)
 
 
+def test_an_image_without_the_library_that_tensorrt_links_to(cli, board, monkeypatch):
+    put_files(board, {"python/tensorrt.py": "raise ImportError('libnvdla_compiler.so: cannot open shared object')"})
+    monkeypatch.syspath_prepend(board / "python")
+    monkeypatch.delitem(sys.modules, "tensorrt")
+    assert "apt install nvidia-l4t-dla-compiler" in problem(cli)
+
+
 def test_a_gpu_that_does_not_start(cli, board, gpu):
     gpu.fail("cuInit")
     assert "video and render" in problem(cli)

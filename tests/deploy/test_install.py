@@ -24,6 +24,8 @@ def main():
         sys.exit("this release is broken")
     if sys.argv[1] == "engine":
         open(os.path.expanduser("~/built"), "w").write(" ".join([pwd.getpwuid(os.getuid()).pw_name, *sys.argv[3:]]))
+    if sys.argv[1] == "doctor":
+        sys.exit(print("no-camera") or 1)
     print({version!r})
 """
 SYSTEMCTL = """#!/bin/sh
@@ -112,7 +114,8 @@ def board(tmp_path):
 def test_install_again_upgrade_fail_and_uninstall(board):
     running = "cat /etc/running; vehicle-det --version; ls /etc/systemd/system/multi-user.target.wants | grep vehicle"
     first = board.bundle("1", model="mine")
-    assert "installing" in board.shows(f"umask 077; {first}")
+    said = " ".join(board.shows(f"umask 077; {first}"))
+    assert "installing" in said and "no-camera" in said and "does not use the bundle's model" in said
     assert board.shows(running) == ["1", "1", "vehicle-det.service"]
     assert board.shows("cat /var/lib/vehicle-det/built") == ["vehicle-det", "--config", "/etc/vehicle-det/config.toml"]
     assert board.shows("stat -c '%U %G %a' /etc/vehicle-det/config.toml") == ["root", "vehicle-det", "640"]
@@ -123,7 +126,7 @@ def test_install_again_upgrade_fail_and_uninstall(board):
     assert "/opt/" not in str(numpy)
 
     board.shows("echo /opt/vehicle-det/current/model.onnx >/etc/vehicle-det/config.toml")
-    assert "installing" not in board.shows(first)
+    assert not {"installing", "bundle's"} & set(board.shows(first))
 
     board.shows(board.bundle("2"))
     assert board.shows(running)[:2] == ["2", "2"]
@@ -145,6 +148,23 @@ def test_install_again_upgrade_fail_and_uninstall(board):
     board.shows(f"{first} --purge")
     assert not board.shows(f"{remains}; find /etc/systemd /usr/local/bin -name 'vehicle-det*'")
     board.refuses("id vehicle-det")
+
+
+def test_one_command_in_a_checkout_sets_up_a_bare_board(board):
+    """The network is played by stand-ins for apt and for the script that makes a bundle."""
+    board.bundle("1")
+    (kit := board.folder / "checkout/deploy/jetson").mkdir(parents=True)
+    shutil.copy(KIT / "install.sh", kit)
+    tensorrt = "/usr/lib/python3/dist-packages/tensorrt.py"
+    board.shows(f"rm {tensorrt}")
+    for path, script in {
+        kit / "bundle.sh": 'grep -qx "PYTHON=$2" "bundle 1/BUNDLE" && cp -r "bundle 1" "$3"',
+        board.folder / "upper/usr/local/bin/apt-get": f'case "$*" in *nvidia-jetpack*) touch {tensorrt} ;; esac',
+    }.items():
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+    assert "JetPack's" in board.shows("checkout/deploy/jetson/install.sh")
+    assert board.shows("cat /etc/running; ls /var/lib/vehicle-det") == ["1", "built"]
 
 
 def test_what_cannot_work_is_refused_before_anything_changes(board):

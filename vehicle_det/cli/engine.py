@@ -23,7 +23,6 @@ def build(
     from vehicle_det.infer.selection import select
     from vehicle_det.infer.tensorrt.cache import path_of
     from vehicle_det.infer.tensorrt.engines import Engines
-    from vehicle_det.infer.tensorrt.reference import verify
     from vehicle_det.stream.config import Config, load_config
     from vehicle_det.stream.gstreamer import CAMERA_HW
 
@@ -41,7 +40,7 @@ def build(
             typer.echo(
                 f"tensorrt {engines.library.version} {file.spec.precision} on {engines.gpu.name},"
                 f" {'with' if runner.has_graph else 'without'} a CUDA graph;"
-                f" it disagrees with the CPU by {verify(runner, file):.4f}",
+                f" it disagrees with the CPU by {engines.recheck(runner):.4f}",
                 err=True,
             )
         print(path_of(engines.key(input_hw)))

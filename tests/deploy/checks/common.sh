@@ -18,6 +18,7 @@ test_venv() {
     deploy/jetson/requirements.sh "$2" "$(uname -m)" >"$work/requirements.txt"
     "$work/venv/bin/pip" install --quiet --no-compile --no-deps --requirement "$work/requirements.txt"
     "$work/venv/bin/pip" install --quiet --no-compile pytest hypothesis
+    "$work/venv/bin/pip" install --quiet --no-compile --no-deps pycocotools # its dependencies would bring a numpy
 }
 
 # What runs on a board, so with neither torch nor a checkpoint.
@@ -25,7 +26,9 @@ runtime_tests() {
     local python=$work/venv/bin/python
     "$python" -c 'import sys, numpy, cv2; print(sys.version, "numpy", numpy.__version__, "OpenCV", cv2.__version__)'
     if (($# == 0)); then
-        set -- tests/infer/tensorrt tests/stream --ignore tests/stream/outputs tests/cli/test_{engine,doctor}.py
+        set -- tests/infer tests/stream --ignore tests/stream/outputs tests/cli/test_{run,engine,doctor}.py \
+            tests/eval/test_metrics.py
     fi
-    "$python" -m pytest -q -rfE -p no:cacheprovider "$@"
+    # The package is not installed, and some tests start it from another folder.
+    PYTHONPATH=$PWD "$python" -m pytest -q -rfE -p no:cacheprovider "$@"
 }

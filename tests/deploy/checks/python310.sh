@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The runtime's tests on the Python, numpy and OpenCV of Ubuntu 22.04, which JetPack 6 is built on.
-# Arguments go to pytest.
+# Arguments go to pytest. PYTHON310 names the interpreter, if that is not python3.10.
 # shellcheck source=tests/deploy/checks/common.sh
 source "$(dirname "$0")/common.sh"
 

@@ -48,6 +48,15 @@ class Engines:
             with cache.building():
                 return self._cached(input_hw) or self._built(input_hw)  # another process may have built it meanwhile
 
+    def recheck(self, runner: EngineRunner) -> float:
+        """Its disagreement with the CPU. An engine that is refused now leaves the cache, so that no run takes it."""
+        try:
+            return verify(runner, self._model)
+        except ModelError:
+            height, width, _ = runner.pixels.shape
+            cache.path_of(self.key((height, width))).unlink(missing_ok=True)
+            raise
+
     def _cached(self, input_hw: tuple[int, int]) -> EngineRunner | None:
         if (plan := cache.read(self.key(input_hw))) is None:
             return None

@@ -50,15 +50,18 @@ def load_library() -> Library:
     try:
         trt = import_module("tensorrt")
     except (ImportError, OSError) as error:
-        remedy = (
-            "run `sudo apt install nvidia-jetpack`, and use a venv made with --system-site-packages"
-            if board.is_jetson()
-            else "run `pip install tensorrt`"
-        )
-        raise TensorRtError(f"TensorRT does not load ({error}); {remedy}") from error
+        raise TensorRtError(f"TensorRT does not load ({error}); {_remedy(error)}") from error
     if int(trt.__version__.partition(".")[0]) < OLDEST_MAJOR:
         raise TensorRtError(f"TensorRT {trt.__version__} is too old; install 10 or later, as in JetPack 6.1 and later")
     return Library(trt)
+
+
+def _remedy(error: Exception) -> str:
+    if not board.is_jetson():
+        return "run `pip install tensorrt`"
+    if "libnvdla_compiler" in str(error):  # TensorRT links to it, and some images of JetPack 6 leave it out
+        return "run `sudo apt install nvidia-l4t-dla-compiler`"
+    return "run `sudo apt install nvidia-jetpack`, and use a venv made with --system-site-packages"
 
 
 def _logger(trt: Any, errors: deque[str]) -> Any:
