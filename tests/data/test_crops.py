@@ -30,7 +30,7 @@ def painted(xyxy, hw, grow):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_labels_follow_their_pixels_through_flip_scale_and_mosaic(pictures, seed):
-    bgr, labels = Cropper(pictures, 320, Augment(colour=PLAIN)).crop((192, 256), np.random.default_rng(seed))
+    bgr, labels = Cropper(pictures, "ab", 320, Augment(colour=PLAIN)).crop((192, 256), np.random.default_rng(seed))
     pure = bgr.astype(int) - np.median(bgr, axis=2, keepdims=True)
     for class_id in 0, 1:
         xyxy = labels.xyxy[labels.class_ids == class_id]
@@ -39,10 +39,16 @@ def test_labels_follow_their_pixels_through_flip_scale_and_mosaic(pictures, seed
     assert painted(labels.ignored_xyxy, (192, 256), 1)[pure[..., 2] > 150].all()
 
 
-def test_drawn_crops_have_labels(pictures):
-    bgr, labels = Cropper(pictures, 320, Augment(drawn=1)).crop((160, 384), np.random.default_rng(0))
+def test_drawn_crops_are_labelled_by_name_and_kept_from_other_sets(pictures):
+    def crop(classes, drawn):
+        return Cropper(pictures, classes, 320, Augment(drawn=drawn)).crop((160, 384), np.random.default_rng(0))
+
+    bgr, labels = crop(("car", "person", "rider"), 1)
     assert bgr.shape == (160, 384, 3)
     assert len(labels.xyxy) == len(labels.class_ids) > 0
+    assert (crop(("Rider", "Car", "Person"), 1)[1].class_ids == (labels.class_ids + 1) % 3).all()
+    for classes in ("scratch", "patch"), ("car", "person", "bicycle", "truck"):
+        assert (crop(classes, 1)[0] == crop(classes, 0)[0]).all()
 
 
 @pytest.mark.parametrize("effect", Colour.__struct_fields__)

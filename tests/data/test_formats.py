@@ -26,7 +26,6 @@ from vehicle_det.core.errors import DataError
 from vehicle_det.core.images import read_image
 from vehicle_det.data.fingerprint import count_trained, fingerprint, picture_marks
 from vehicle_det.data.formats import load_dataset, training_split
-from vehicle_det.data.kitti import load_kitti
 
 each_format = pytest.mark.parametrize("write", WRITERS)
 UNTIDY = {
@@ -227,7 +226,7 @@ def test_kitti_as_downloaded(tmp_path):
     assert whole.classes == ("car", "person", "rider") and len(whole.samples) == 8
     assert whole.samples[0].labels.class_ids.tolist() == [0, 0, 0, 1, 1, 2]
     assert len(whole.samples[0].labels.ignored_xyxy) == 1
-    assert 0 < len(load_kitti(tmp_path, training_split(tmp_path)).samples) < 8
+    assert 0 < len(load_dataset(tmp_path, training_split(tmp_path)).samples) < 8
     assert load_dataset(tmp_path, None, {"truck": "truck", "rider": "person"}).classes == ("car", "truck", "person")
 
 

@@ -1,25 +1,30 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
 
+from tests.data.folders import put, put_picture
 from tests.train.drawn import TINY
 from vehicle_det.infer.catalog import checkpoint_path
 from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.train import job, learner, run_folder
 
+ON_CPU = "--device", "cpu", "--threads", 1  # a GPU never gives the same weights twice
+
 
 @pytest.fixture
 def train(cli, small_kitti, monkeypatch):
-    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, dataset: checkpoint)
+    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, *_: checkpoint)
 
     def run(out, *more, data=small_kitti):
-        return cli("train", "--data", data, "--recipe", TINY, "--epochs", 5, "--threads", 1, "--out", out, *more)
+        return cli("train", "--data", data, "--recipe", TINY, "--epochs", 5, "--out", out, *ON_CPU, *more)
 
     return run
 
@@ -47,6 +52,50 @@ def test_a_run_killed_in_a_save_resumes_to_the_same_weights(train, tmp_path, mon
     assert train(tmp_path / "broken")[0] == 1
     assert train(tmp_path / "broken", "--resume")[0] == 0
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_ctrl_c_says_how_to_go_on(train, tmp_path, monkeypatch, caplog):
+    train(tmp_path / "whole")
+    real = learner.Learner.step
+
+    def step(self, batch, number, progress):
+        losses = real(self, batch, number, progress)
+        if number == 5:
+            signal.raise_signal(signal.SIGINT)
+        return losses
+
+    with monkeypatch.context() as patch:
+        patch.setattr(learner.Learner, "step", step)
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+        try:
+            assert train(tmp_path / "stopped")[0] == 130 and "--resume" in caplog.text
+        finally:
+            signal.signal(signal.SIGINT, handler)
+    assert train(tmp_path / "stopped", "--resume")[0] == 0
+    torch.testing.assert_close(weights(tmp_path / "stopped"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_one_picture_of_one_class_is_enough_for_every_command(cli, tmp_path):
+    put_picture(tmp_path / "set/a.png")
+    put(tmp_path / "set/a.txt", "0 0.5 0.5 0.4 0.4")
+    put(data := tmp_path / "set/data.yaml", "names: [cone]")
+    run, model = tmp_path / "run", tmp_path / "m.onnx"
+    assert cli("train", "--data", data, "--recipe", TINY, "--epochs", 16, "--out", run, *ON_CPU)[0] == 0
+    assert cli("export", run, "--precision", "int8", "--out", model)[0] == 0
+    assert cli("eval", "--data", data, "--model", model, "--json", tmp_path / "s.json", "--threads", 1)[0] == 0
+    scores = json.loads((tmp_path / "s.json").read_text())
+    assert (list(scores["ap50_by_class"]), scores["trained_images"]) == (["cone"], 1)
+
+
+def test_of_two_runs_begun_together_only_one_gets_the_folder(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(job.Team, "wait_for_all", lambda _: (tmp_path / "run.json").write_text("the other's"))
+    assert "is not empty" in train(tmp_path)[2]
+    assert (tmp_path / "run.json").read_text() == "the other's"
+
+
+def test_a_full_gpu_is_named(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner.Learner, "step", Mock(side_effect=torch.OutOfMemoryError))
+    assert "lower --batch" in train(tmp_path)[2]
 
 
 def test_loader_processes_and_a_full_cache_change_nothing(train, tmp_path):
@@ -81,6 +130,8 @@ def test_a_run_is_not_overwritten_or_resumed_as_another(train, small_kitti, tmp_
     before = (run / "model.safetensors").read_bytes()
     assert "is not empty" in train(run)[2]
     assert "keeps its recipe" in train(run, "--resume", "--seed", 3)[2]
+    (edited := tmp_path / "r.toml").write_text(TINY.read_text().replace("rate = 0.008", "rate = 0.001"))
+    assert "keeps its recipe" in train(run, "--resume", "--recipe", edited)[2]
     assert "does not hold the pictures" in train(run, "--resume", data=other)[2]
     assert (run / "model.safetensors").read_bytes() == before
 
@@ -105,7 +156,7 @@ def test_endless_nan_ends_the_run_with_an_error(train, tmp_path, monkeypatch):
 
 def test_the_default_fine_tunes_the_shipped_model_and_keeps_known_classes(cli, small_kitti, tmp_path):
     options = "--rename", "car=vehicle", "--rename", "rider=", "--long-side", 192, "--batch", 2, "--epochs", 0.1
-    assert cli("train", "--data", small_kitti, "--out", tmp_path, *options)[0] == 0
+    assert cli("train", "--data", small_kitti, "--out", tmp_path, *options, *ON_CPU)[0] == 0
     tuned, parent = load_checkpoint(checkpoint_path(tmp_path)), load_checkpoint(checkpoint_path("fast"))
     assert set(tuned.spec.classes) == {"vehicle", "person"}
     assert len(tuned.spec.trained_on) > len(parent.spec.trained_on)

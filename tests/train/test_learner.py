@@ -7,6 +7,7 @@ import timm
 import torch
 
 from tests.train.drawn import TINY
+from vehicle_det.core.spec import ROAD_CLASSES
 from vehicle_det.data.crops import Cropper
 from vehicle_det.data.formats import load_dataset
 from vehicle_det.data.pictures import Pictures
@@ -28,7 +29,7 @@ ANCHORED = msgspec.structs.replace(
 @pytest.fixture(scope="module")
 def batch(small_kitti):
     pictures = Pictures(load_dataset(small_kitti, "train").samples, 384, 10**9)
-    return Batches(Cropper(pictures, 192, RECIPE.augment), 4, 0, 0)[0]
+    return Batches(Cropper(pictures, ROAD_CLASSES, 192, RECIPE.augment), 4, 0, 0)[0]
 
 
 def new_learner(recipe, device="cpu"):

@@ -22,6 +22,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("epochs = 2", "", "budget"),
         ("[[96, 128]]", "[[100, 128]]", "multiple of 32"),
         ("mosaic = 0", "mosaic = 50", "mosaic"),
+        ("[0.85, 1.2]", "[1.2, 0.85]", "smaller factor first"),
+        ("[finish]", "[loss]\nciou = -3\n[finish]", "ciou"),
         ("long_side = 192", "", "long_side"),
         ("[schedule]", "[schedule", "line"),
     ],

@@ -66,7 +66,7 @@ def _training_set(data: Path | None, checkpoint: Path) -> "Dataset":
     if data:
         return load_dataset(data, training_split(data))
     origin = RunFolder(checkpoint.parent).origin()
-    if origin is None or not Path(origin.data).is_dir():
+    if origin is None or not Path(origin.data).exists():
         raise ConfigError(
             f"INT8 needs pictures to calibrate on, and those of {checkpoint} are not at hand; pass --data"
         )

@@ -1,5 +1,6 @@
 """Training crops: windows on pictures, drawn toward rare classes and tiled into mosaics."""
 
+from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from vehicle_det.core.boxes import Boxes, box_area, clip_boxes
 from vehicle_det.core.letterbox import PAD_GREY, STRIDE, Pixels, input_shape
+from vehicle_det.core.spec import ROAD_CLASSES
 from vehicle_det.data.colour import Colour, Share, recolour
 from vehicle_det.data.dataset import Labels
 from vehicle_det.data.drive.render import render
@@ -34,23 +36,31 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     quadrants: Share = 0.4  # chance that they are four rather than two, where the crop is tall enough
     on_object: Share = 0.8  # chance that a tile is placed on an object rather than anywhere
     balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
-    drawn: Share = 0.0  # share of crops that show the drawn drive
+    drawn: Share = 0.0  # share of crops that show the drawn drive, if the classes are exactly its own
     mask_ignored: bool = True  # false teaches the data set's ignored areas as background
     colour: Colour = Colour()
 
+    def __post_init__(self) -> None:
+        if self.scale[0] > self.scale[1]:
+            raise ValueError("`scale` takes the smaller factor first")
+
 
 class Cropper:
-    def __init__(self, pictures: Pictures, long_side: int, augment: Augment) -> None:
+    def __init__(self, pictures: Pictures, classes: Sequence[str], long_side: int, augment: Augment) -> None:
         self._pictures, self._long_side, self._augment = pictures, long_side, augment
         self.shapes_hw = augment.shapes_hw or [input_shape(hw, long_side) for hw in pictures.some_shapes()]
+        # Any other set may call a drawn object something else, as a set with trucks or bicycles would.
+        names = [name.casefold() for name in classes]
+        on_road = sorted(names) == sorted(ROAD_CLASSES)
+        self._drawn_ids = np.array([names.index(name) for name in ROAD_CLASSES], np.int32) if on_road else None
         per_picture = [sample.labels.class_ids for sample in pictures.samples]
-        self._objects = [(index, row) for index, ids in enumerate(per_picture) for row in range(len(ids))]
+        self._first_objects = np.cumsum([0, *map(len, per_picture)])
         class_ids = np.concatenate(per_picture)
         self._cumulative = np.cumsum(np.bincount(class_ids)[class_ids] ** -float(augment.balance))
 
     def crop(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
-        if rng.random() < self._augment.drawn:
-            return self._drawn(hw, rng)
+        if rng.random() < self._augment.drawn and self._drawn_ids is not None:
+            return self._drawn(hw, self._drawn_ids, rng)
         canvas = np.empty((*hw, 3), np.uint8)
         boxes, class_ids, ignored = [], [], []
         for (top, bottom), (left, right) in self._tiles(hw, rng):
@@ -91,11 +101,12 @@ class Cropper:
         return recolour(np.asarray(window), augment.colour, rng), _cut(moved, hw)
 
     def _pick(self, rng: np.random.Generator) -> tuple[Pixels, Labels, Boxes | None]:
-        if not self._objects or rng.random() >= self._augment.on_object:
+        if not len(self._cumulative) or rng.random() >= self._augment.on_object:
             return *self._pictures[int(rng.integers(len(self._pictures.samples)))], None
-        index, row = self._objects[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
+        chosen = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
+        index = int(np.searchsorted(self._first_objects, chosen, side="right")) - 1
         bgr, labels = self._pictures[index]
-        return bgr, labels, labels.xyxy[row]
+        return bgr, labels, labels.xyxy[chosen - self._first_objects[index]]
 
     def _scale(self, rng: np.random.Generator) -> np.ndarray:
         log_scale = rng.uniform(*np.log(self._augment.scale))
@@ -103,11 +114,11 @@ class Cropper:
             log_scale += rng.uniform(0, np.log(2.5))
         return np.asarray(np.exp(log_scale + np.array([0.5, -0.5]) * rng.uniform(-1, 1) * self._augment.stretch))
 
-    def _drawn(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+    def _drawn(self, hw: tuple[int, int], ids: np.ndarray, rng: np.random.Generator) -> tuple[Pixels, Labels]:
         camera = Camera(hw[1], hw[0], self._long_side * rng.uniform(0.45, 1.1), rng.uniform(1.2, 1.7))
         bgr, truth = render(random_scene(rng, camera), 0.0)
         seen = truth.visible >= MIN_VISIBLE
-        labels = Labels(truth.xyxy[seen], truth.class_ids[seen], truth.xyxy[~seen])
+        labels = Labels(truth.xyxy[seen], ids[truth.class_ids[seen]], truth.xyxy[~seen])
         return recolour(bgr, self._augment.colour, rng), _cut(labels, hw)
 
 

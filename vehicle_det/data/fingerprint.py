@@ -13,9 +13,14 @@ def picture_marks(dataset: Dataset) -> list[str]:
     return [f"{zlib.crc32(_content(sample)):0{MARK_DIGITS}x}" for sample in dataset.samples]
 
 
+def split_marks(trained_on: str) -> set[str]:
+    """A model's marks are joined without a separator."""
+    return {trained_on[start : start + MARK_DIGITS] for start in range(0, len(trained_on), MARK_DIGITS)}
+
+
 def count_trained(dataset: Dataset, trained_on: str) -> int:
-    """How many of the pictures are among a model's marks, which are joined without a separator."""
-    known = {trained_on[start : start + MARK_DIGITS] for start in range(0, len(trained_on), MARK_DIGITS)}
+    """How many of the pictures are among a model's marks."""
+    known = split_marks(trained_on)
     return sum(mark in known for mark in picture_marks(dataset)) if known else 0
 
 

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from vehicle_det.core.errors import DataError
 from vehicle_det.data.catalog import Annotation, Box, Catalog, note_unpaired, usual_spellings
-from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.findings import Findings
 from vehicle_det.data.kitti_tables import find_drives, shipped_lists
-from vehicle_det.data.loading import load_split
 from vehicle_det.data.splits import TEST, add_splits, folder_splits, listed_splits
 from vehicle_det.data.text import parse_numbers, read_lines, split_fields
 from vehicle_det.data.tree import Tree, folder, path_parts
@@ -31,12 +29,6 @@ class KittiObject(NamedTuple):
     truncation: float
     occlusion: float
     xyxy: list[float]
-
-
-def load_kitti(root: Path, split: str) -> Dataset:
-    if not (catalog := open_kitti(Tree(root))):
-        raise DataError(f"{root} is not a KITTI folder: it has no label_2")
-    return load_split(catalog, split)
 
 
 def open_kitti(tree: Tree) -> Catalog | None:

@@ -15,13 +15,14 @@ from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 
 from vehicle_det.core.errors import ModelError
 from vehicle_det.core.files import atomic_path
-from vehicle_det.core.letterbox import Pixels, input_shape, letterbox
+from vehicle_det.core.letterbox import Pixels, letterbox
 from vehicle_det.core.spec import METADATA_KEY, ModelSpec, Precision, encode_spec
 from vehicle_det.export.graph import TOP_ROWS, Deployed, GatherUpsample, trace
 from vehicle_det.export.jetpack import jetpack_problems
 from vehicle_det.export.pictures import drawn_pictures
 from vehicle_det.export.quantise import quantise
 from vehicle_det.infer.backend import FREE_AXES
+from vehicle_det.infer.detector import network_hw
 from vehicle_det.infer.onnx_runner import OnnxRunner
 from vehicle_det.infer.parity import TOLERANCE, disagreement
 from vehicle_det.model.backbone import STRIDES
@@ -89,12 +90,12 @@ def _write_checked(
 
 def _top_rows(spec: ModelSpec) -> int:
     """TopK needs a constant, so it must not exceed the cells of the smallest input that the model can get."""
-    height, width = spec.fixed_hw or input_shape((1, spec.long_side), spec.long_side)
+    height, width = network_hw(spec, (1, spec.long_side))
     return min(TOP_ROWS, sum(height * width // stride**2 for stride in STRIDES))
 
 
 def _input(bgr: Pixels, spec: ModelSpec) -> Pixels:
-    canvas = np.empty((*(spec.fixed_hw or input_shape((bgr.shape[0], bgr.shape[1]), spec.long_side)), 3), np.uint8)
+    canvas = np.empty((*network_hw(spec, (bgr.shape[0], bgr.shape[1])), 3), np.uint8)
     letterbox(bgr, canvas)
     return canvas
 

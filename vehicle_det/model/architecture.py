@@ -19,7 +19,7 @@ class Stage(Part, frozen=True):
     stride: Literal[1, 2] = 1
     repeats: Count = 1
     kernel: Literal[3, 5] = 3
-    squeeze: float = 0.0  # squeeze-excite channels per input channel
+    squeeze: Annotated[float, msgspec.Meta(ge=0)] = 0.0  # squeeze-excite channels per input channel
 
 
 class Backbone(Part, frozen=True):

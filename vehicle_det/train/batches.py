@@ -43,7 +43,14 @@ class Batches(Dataset[Batch]):
 
     def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[Batch]:
         """Endless. With workers, batches are made ahead and copied from pinned memory while the GPU computes."""
-        pinned = device.type == "cuda"
-        loader = DataLoader(self, batch_size=None, sampler=count(first_step), num_workers=workers, pin_memory=pinned)
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=count(first_step),
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            # Any other way to start a worker, such as Python 3.14's default, gives each its own copy of the cache.
+            multiprocessing_context="fork" if workers else None,
+        )
         for batch in loader:
             yield Batch(*(tensor.to(device, non_blocking=True) for tensor in batch))

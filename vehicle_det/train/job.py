@@ -5,7 +5,6 @@ import platform
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from textwrap import wrap
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from vehicle_det import __version__
 from vehicle_det.core.errors import ConfigError, DataError, TrainingError
 from vehicle_det.core.spec import ModelSpec
 from vehicle_det.data.dataset import Dataset
-from vehicle_det.data.fingerprint import MARK_DIGITS, fingerprint, picture_marks
+from vehicle_det.data.fingerprint import fingerprint, picture_marks, split_marks
 from vehicle_det.data.formats import load_dataset, training_split
 from vehicle_det.infer.catalog import checkpoint_path
 from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
@@ -23,7 +22,7 @@ from vehicle_det.train.loop import Trainer
 from vehicle_det.train.machine import Resources, choose_device, tune_process
 from vehicle_det.train.recipe import DEFAULT_RECIPE, Overrides, Recipe, load_recipe, override
 from vehicle_det.train.run_folder import Origin, RunFolder
-from vehicle_det.train.start import inherit_design, inherit_weights
+from vehicle_det.train.start import inherit_design, inherit_weights, with_design
 from vehicle_det.train.team import Team, join_team
 from vehicle_det.train.threshold import with_best_threshold
 
@@ -55,11 +54,20 @@ def train(job: Job, resources: Resources) -> None:
             folder.begin(origin)
         try:
             trainer.run(folder)
+            if team.leads:
+                checkpoint = with_best_threshold(load_checkpoint(folder.model), dataset, resources.threads)
+                save_checkpoint(checkpoint, folder.model)
+                log.info("wrote %s, with a minimum score of %s", folder.model, checkpoint.spec.min_score)
+        except KeyboardInterrupt:
+            if team.leads:
+                log.warning("stopped; repeat the command with --resume to go on from the last save in %s", folder.path)
+            raise
+        except torch.OutOfMemoryError as error:
+            raise TrainingError(
+                f"{team.device} ran out of memory; free it and --resume, or start a new run with a lower --batch"
+            ) from error
         finally:
             folder.close()
-    if team.leads:
-        save_checkpoint(with_best_threshold(load_checkpoint(folder.model), dataset), folder.model)
-        log.info("wrote %s", folder.model)
 
 
 def _plan(job: Job, folder: RunFolder, team: Team) -> tuple[Origin, Dataset]:
@@ -88,9 +96,12 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
     """The first command may be typed again with --resume, but it may not say anything else."""
     if (origin := folder.origin()) is None:
         raise TrainingError(f"there is no run to resume in {folder.path}")
-    renamed = job.recipe is not None and load_recipe(job.recipe).name != origin.recipe.name
-    if renamed or override(origin.recipe, job.overrides) != origin.recipe:
-        raise ConfigError(f"a resumed run keeps its recipe; to train further, start a new run --from {folder.path}")
+    asked = override(load_recipe(job.recipe) if job.recipe else origin.recipe, job.overrides)
+    if with_design(asked, origin.recipe.architecture, origin.recipe.long_side) != origin.recipe:
+        raise ConfigError(
+            "a resumed run keeps its recipe, and this command's differs; give only --data and --out with --resume, "
+            f"or start a new run --from {folder.path}"
+        )
     dataset = load_dataset(job.data, job.split or origin.split, job.rename or origin.rename)
     if fingerprint(dataset) != origin.fingerprint:
         raise DataError(f"{job.data} does not hold the pictures and labels that {folder.path} began with")
@@ -104,7 +115,7 @@ def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | Non
     if recipe.start and not state:
         parent = load_checkpoint(checkpoint_path(recipe.start))
         inherit_weights(network, dataset.classes, parent)
-        marks += wrap(parent.spec.trained_on, MARK_DIGITS)
+        marks += split_marks(parent.spec.trained_on)
     spec = ModelSpec(
         name=recipe.name,
         classes=dataset.classes,

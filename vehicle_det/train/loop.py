@@ -93,9 +93,8 @@ class Trainer:
     def _batches(self) -> Iterator[Batch]:
         recipe, team = self._recipe, self._team
         for augment, until in (recipe.augment, recipe.schedule.finish), (recipe.finish or recipe.augment, 1.0):
-            batches = Batches(
-                Cropper(self._pictures, self._spec.long_side, augment), self._crops_each, recipe.seed, team.rank
-            )
+            cropper = Cropper(self._pictures, self._spec.classes, self._spec.long_side, augment)
+            batches = Batches(cropper, self._crops_each, recipe.seed, team.rank)
             stream = batches.stream(self._steps, self._workers, team.device)
             while self.progress < until:
                 yield next(stream)

@@ -14,34 +14,35 @@ RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Assigner(Part, frozen=True):
     top: Annotated[int, msgspec.Meta(ge=1)] = 10
-    score_power: float = 0.5
-    iou_power: float = 6.0
-    min_side_px: float = 12.0  # thinner boxes are widened to this when cells are chosen
+    score_power: Amount = 0.5
+    iou_power: Amount = 6.0
+    min_side_px: Amount = 12.0  # thinner boxes are widened to this when cells are chosen
 
 
 class Loss(Part, frozen=True):
-    ciou: float = 3.0
-    l1: float = 0.4
+    ciou: Amount = 3.0
+    l1: Amount = 0.4
 
 
 class AnchorLoss(Part, frozen=True):
     """Replaces `Assigner` and `Loss` for an anchor head. The defaults are YOLOv5's, for three classes at 640 pixels."""
 
-    ciou: float = 0.05
-    objectness: float = 1.0
-    classes: float = 0.01875
-    max_ratio: float = 4.0  # between the sides of a box and of an anchor that answers for it
+    ciou: Amount = 0.05
+    objectness: Amount = 1.0
+    classes: Amount = 0.01875
+    max_ratio: Positive = 4.0  # between the sides of a box and of an anchor that answers for it
 
 
 class Mimic(Part, frozen=True):
     """Start by imitating an ImageNet network's feature maps, which suits a backbone of any shape."""
 
     teacher: str  # a timm name
-    weight: float = 4.0
+    weight: Amount = 4.0
     until: Share = 0.1
 
 
@@ -50,7 +51,7 @@ class Schedule(Part, frozen=True):
 
     epochs: Positive | None = None  # an epoch is one crop for each training picture
     minutes: Positive | None = None
-    batch: Annotated[int, msgspec.Meta(ge=2)] = 32  # over all processes
+    batch: Annotated[int, msgspec.Meta(ge=2, le=4096)] = 32  # over all processes
     optimiser: Literal["muon", "adam"] = "muon"
     rate: Positive = 3e-3
     momentum: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.95
@@ -71,7 +72,7 @@ class Recipe(Part, frozen=True, kw_only=True):
     start: str | None = None  # a model to take the weights from, and the next two fields where they are left out
     architecture: Architecture | None = None
     long_side: Side | None = None
-    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
     schedule: Schedule
     augment: Augment = Augment()
     finish: Augment | None = None

@@ -41,6 +41,7 @@ class RunFolder:
             raise OutputError(f"{self.path} is not empty; pass --resume to go on with it, or choose another --out")
 
     def begin(self, origin: Origin) -> None:
+        self.require_unused()  # again, since another run may have begun while the pictures were read
         with atomic_path(self._origin) as scratch:
             scratch.write_bytes(msgspec.json.format(msgspec.json.encode(origin)))
 

@@ -4,6 +4,7 @@ import msgspec
 import torch
 
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.model.architecture import Architecture
 from vehicle_det.model.checkpoint import Checkpoint
 from vehicle_det.model.network import Network
 from vehicle_det.train.recipe import Recipe
@@ -13,8 +14,14 @@ def inherit_design(recipe: Recipe, parent: Checkpoint) -> Recipe:
     """A recipe that starts from a model takes what it leaves out from that model."""
     if recipe.architecture not in (None, parent.network.architecture):
         raise ConfigError(f"recipe {recipe.name} describes another network than {recipe.start}")
-    long_side = recipe.long_side or parent.spec.long_side
-    return msgspec.structs.replace(recipe, architecture=parent.network.architecture, long_side=long_side)
+    return with_design(recipe, parent.network.architecture, parent.spec.long_side)
+
+
+def with_design(recipe: Recipe, architecture: Architecture | None, long_side: int | None) -> Recipe:
+    """Fill in those that the recipe leaves out."""
+    return msgspec.structs.replace(
+        recipe, architecture=recipe.architecture or architecture, long_side=recipe.long_side or long_side
+    )
 
 
 def inherit_weights(network: Network, classes: tuple[str, ...], parent: Checkpoint) -> None:

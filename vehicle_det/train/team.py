@@ -36,12 +36,14 @@ class Team:
 
 @contextmanager
 def join_team(device: torch.device) -> Iterator[Team]:
-    if not distributed.is_torchelastic_launched():
+    launched = distributed.is_torchelastic_launched()
+    if device.type == "cuda":
+        # Pinned memory and the choice of precision go by the current GPU, which is otherwise the first.
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) if launched else device.index or 0)
+        torch.cuda.set_device(device)
+    if not launched:
         yield Team(0, 1, device)
         return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size(), device)
