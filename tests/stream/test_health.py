@@ -29,6 +29,10 @@ def noisy(bgr, seed, sigma=2.0):
     return np.clip(bgr + np.random.default_rng(seed).normal(0.5, sigma, bgr.shape), 0, 255).astype(np.uint8)
 
 
+def wiped(bgr, place):
+    return cv2.line(bgr.copy(), (160, 180), (40 * place, 0), (10, 10, 10), 12)
+
+
 def verdicts(pictures, fps=30):
     health = Health(lens=True, frozen=True)
     return [health.check(bgr, index / fps) for index, bgr in enumerate(pictures)]
@@ -44,13 +48,12 @@ def test_a_loop_is_blind_within_half_a_second_and_ok_when_it_ends(length, fps):
 
 
 @pytest.mark.parametrize("codec", ENCODERS)
-@pytest.mark.parametrize("length", [1, 3])
+@pytest.mark.parametrize("length", [1, 3, 12])
 def test_a_loop_is_blind_though_it_was_compressed_afterwards(tmp_path, codec, length):
     pictures = [road(index) for index in range(12)] + [road(12 - length + index % length) for index in range(45)]
     found = verdicts(read_clip(write_clip(tmp_path / "a.mkv", pictures, codec, options=ENCODERS[codec])))
     assert found[:12] == [None] * 12
-    noticing = 30 if (codec, length) == ("libx264", 1) else 15  # its B-frames go on refining a still picture
-    assert set(found[12 + noticing : -3]) == {"frozen"}
+    assert set(found[12 + 14 :]) == {"frozen"}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,7 @@ def test_a_loop_is_blind_though_it_was_compressed_afterwards(tmp_path, codec, le
         pytest.param(lambda i: noisy(road() * (0.8, 1.0, 0.9)[i % 3], i), id="flickering lamps"),
         pytest.param(lambda i: noisy(np.roll(road(), (0, 1, -1)[i % 3], axis=0), i), id="an idling engine"),
         pytest.param(lambda i: noisy(road() * 0.2, i), id="dusk"),
+        pytest.param(lambda i: noisy(wiped(road(), abs(i % 16 - 8)), i), id="wipers"),
     ],
 )
 def test_a_stop_at_a_red_light_is_not_blind(picture):

@@ -19,11 +19,15 @@ WHITE, PALE = 240, 128
 MAX_WHITE_SHARE, MAX_WHITE_SHARE_IF_PALE = 0.8, 0.5
 
 HOLD_S = 0.24  # of repeats, before a picture counts as frozen
-SETTLING_S = 1.0  # an encoder goes on refining a frozen picture for up to this long
-REFINEMENT_LEVELS = 4e-4  # by this much a frame, on average; a sensor's noise is far more
+SETTLING_S = 0.6  # no vehicle goes from moving to all but identical pictures in this time
+# The mean change of a cell. An encoder goes on refining a frozen picture, mostly by less than the first figure. A
+# sensor's noise gives more than the second, or after hard compression something between, which proves nothing.
+REFINEMENT_LEVELS, NOISE_LEVELS = 0.006, 0.025
+KEY_FRAME_S = 1.0  # after a freeze was last certain, in which a single repeat shows that it lasts
 RECOVERY_S = 0.35  # of new pictures that show no motion
 MIN_RUN = 3  # cameras and encoders repeat a frame or two of a live picture
-MAX_EXACT_LOOP, MAX_ENCODED_LOOP = 1024, 8  # frames
+MAX_EXACT_LOOP, MAX_ENCODED_LOOP, MAX_SEAMLESS_LOOP = 1024, 64, 8  # frames
+SEAM = 1.15  # the jump back to a loop's start, over its largest step
 MOTION_LEVELS, MOTION_SHARE = 4.0, 0.03
 FINGERPRINT_LANES, FINGERPRINT_ROWS = 251, 512
 
@@ -72,25 +76,27 @@ class _Repeats:
         self._loop = _EncodedLoop()
         self._last_cells = np.zeros(CELLS_WH[::-1], np.float32)
         self._run = 0  # repeats in a row
-        self._new_s = self._moved_s = self._replayed_s = -np.inf
+        self._new_s = self._moved_s = self._replayed_s = self._certain_s = -np.inf
         self._frozen = False
 
     def frozen(self, bgr: Pixels, cells: Cells, time_s: float) -> bool:
-        moved, looping = self._loop.update(bgr, cells, time_s)
-        last_cells, self._last_cells = self._last_cells, cells
-        # No vehicle goes from moving to all but identical pictures within a second.
+        step = cv2.norm(cells, self._last_cells, cv2.NORM_L1) / cells.size
+        self._last_cells = cells
+        moved, looping = self._loop.update(bgr, cells, step, time_s)
         settling = time_s - self._moved_s <= SETTLING_S
-        refined = settling and cv2.norm(cells, last_cells, cv2.NORM_L1) < REFINEMENT_LEVELS * cells.size
-        if self._seen_before(bgr) or looping or refined:
+        suspect = settling or self._frozen
+        if self._seen_before(bgr) or looping or (suspect and step < REFINEMENT_LEVELS):
             self._run += 1
             held = looping or time_s - self._new_s >= HOLD_S
             self._frozen |= held
             if held or self._run >= MIN_RUN:
+                self._certain_s = time_s
+            if time_s - self._certain_s < KEY_FRAME_S:
                 self._replayed_s = time_s
-        else:
+        elif not suspect or step >= NOISE_LEVELS:
             self._run, self._new_s = 0, time_s
             if moved:
-                self._moved_s, self._replayed_s = time_s, -np.inf
+                self._moved_s, self._replayed_s, self._certain_s = time_s, -np.inf, -np.inf
         self._frozen |= settling and time_s - self._moved_s >= HOLD_S
         # A key frame, or the tick of a clock in the corner, makes a frozen picture new for a moment.
         self._frozen &= time_s - self._replayed_s < RECOVERY_S
@@ -116,23 +122,29 @@ def _fingerprint(bgr: Pixels) -> int:
 
 
 class _EncodedLoop:
-    """A short loop that was compressed afterwards: each frame differs from the last, yet resembles an older one."""
+    """A loop that was compressed afterwards: each frame differs from the last, yet resembles an older one."""
 
     def __init__(self) -> None:
         self._history: deque[Cells] = deque(maxlen=MAX_ENCODED_LOOP)
+        self._steps: deque[float] = deque(maxlen=MAX_ENCODED_LOOP)  # newest first; 0 where nothing moved
         self._last_bgr: Pixels | None = None
         self._since_s: dict[int, float] = {}  # for each length of loop that still fits
         self._looping = False
 
-    def update(self, bgr: Pixels, cells: Cells, time_s: float) -> tuple[bool, bool]:
+    def update(self, bgr: Pixels, cells: Cells, step: float, time_s: float) -> tuple[bool, bool]:
         """Whether the picture moved since the last frame, and whether it is looping."""
         last_bgr, self._last_bgr = self._last_bgr, bgr
         history = np.array(self._history, np.float32).reshape(-1, cells.size)
         changed = (np.abs(history - cells.reshape(-1)) > MOTION_LEVELS).sum(axis=1).tolist()
         self._history.appendleft(cells)
         moved = last_bgr is not None and changed[0] >= MOTION_SHARE * cells.size
-        lengths = [length for length, count in enumerate(changed) if moved and 4 * count < changed[0]]
-        self._since_s = {length: self._since_s.get(length, time_s) for length in lengths}
+        lengths = [length for length, count in enumerate(changed, 1) if moved and 4 * count < changed[0]]
+        self._since_s = {
+            length: self._since_s.get(length, time_s)
+            for length in lengths
+            if length in self._since_s or self._may_begin(length, step)
+        }
+        self._steps.appendleft(step if moved else 0.0)
         if last_bgr is None or time_s - min(self._since_s.values(), default=time_s) < HOLD_S:
             self._looping = False
         elif not self._looping:
@@ -140,6 +152,11 @@ class _EncodedLoop:
             if not self._looping:
                 self._since_s = {}
         return moved, self._looping
+
+    def _may_begin(self, length: int, step: float) -> bool:
+        """Wipers, indicators and lane markings also come round, but they rest, or they never jump back."""
+        steps = list(self._steps)[: length - 1]
+        return length <= MAX_SEAMLESS_LOOP or (min(steps) > 0 and step > SEAM * max(steps))
 
 
 def _only_trembles(before: Pixels, after: Pixels) -> bool:
