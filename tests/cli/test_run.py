@@ -50,7 +50,7 @@ def test_a_picture_gives_the_detectors_own_boxes(cli):
 
 
 def test_a_video_gives_a_record_and_an_annotated_frame_for_each_frame(cli, tmp_path, caplog):
-    assert cli("run", "clip.mp4", "--jsonl", "a.jsonl", "--video", "a.mp4")[:2] == (0, "")
+    assert cli("run", "clip.mp4", "--jsonl", "a.jsonl", "--video", "a.mp4", "--backend", "onnxruntime")[:2] == (0, "")
     assert [record["frame"] for record in parse((tmp_path / "a.jsonl").read_text())] == [*range(8)]
     assert len(read_clip("a.mp4")) == 8
     assert "onnxruntime, INT8" in caplog.text
@@ -91,6 +91,7 @@ def test_a_damaged_picture_is_blind_and_fails_the_run_at_its_end(cli, tmp_path):
         (["clip.mp4", "--calibration", "missing.txt"], "missing.txt"),
         (["clip.mp4", "--video", "text.mp4"], "--overwrite"),
         (["clip.mp4", "--video", "./clip.mp4", "--overwrite"], "is a source"),
+        (["clip.mp4", "--backend", "gpu"], "backend"),
     ],
 )
 def test_bad_input_ends_in_one_line_and_touches_nothing(cli, tmp_path, caplog, arguments, cause):
@@ -104,6 +105,30 @@ def test_bad_input_ends_in_one_line_and_touches_nothing(cli, tmp_path, caplog, a
     assert (status, out, len(err.splitlines()), caplog.text) == (1, "", 1, "")
     assert cause in err
     assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("kept", "arguments"),
+    [
+        ("link.mp4", ["clip.mp4", "--jsonl", "link.mp4"]),
+        ("out-cam1.mp4", ["clip.mp4", "out-cam1.mp4", "--video", "out.mp4"]),
+        ("stills/a.png", ["stills", "--jsonl", "stills/a.png"]),
+        ("out.000001-20300101T000000Z.mp4", ["out.000001-20300101T000000Z.mp4", "--config", "capped.toml"]),
+        ("model.onnx", ["clip.mp4", "--model", "model.onnx", "--jsonl", "model.onnx"]),
+    ],
+)
+def test_no_output_may_replace_or_delete_an_input(cli, tmp_path, kept, arguments):
+    (tmp_path / "capped.toml").write_text('outputs.video = { path = "out.mp4", cap_mb = 1 }')
+    (tmp_path / "stills").mkdir()
+    os.link("clip.mp4", kept)
+    status, _, err = cli("run", *arguments, "--overwrite")
+    assert status == 1 and f"{kept} is " in err
+    assert len(read_clip("clip.mp4")) == 8
+
+
+def test_records_may_be_kept_among_the_pictures(cli, tmp_path):
+    cv2.imwrite("a.png", moving(0))
+    assert [cli("run", ".", "--jsonl", "a.jsonl", "--overwrite")[0] for _ in range(2)] == [0, 0]
 
 
 def test_results_are_replaced_when_asked(cli, tmp_path):
@@ -126,7 +151,8 @@ def test_recordings_open_after_a_signal(tmp_path, ending, status):
     url, records = f"rtsp://admin:hunter2@127.0.0.1:{unused_port()}/a", tmp_path / "a.jsonl"
     with subprocess.Popen([*COMMAND, url, "--jsonl", records, "--video", "a.mp4"], stderr=subprocess.PIPE) as daemon:
         try:
-            wait_until(lambda: records.exists() and records.read_text().count("\n") >= 15)
+            wait_until(lambda: records.exists() and records.read_text().count("\n") >= 3)
+            wait_until(lambda: (tmp_path / "a.mp4").exists() and (tmp_path / "a.mp4").read_bytes().count(b"moof") > 1)
         finally:
             daemon.send_signal(ending)
         assert b"hunter2" not in daemon.communicate()[1] + records.read_bytes()

@@ -29,6 +29,7 @@ def command(
     fps: Annotated[float | None, typer.Option(help="Makes a folder a sequence, or picks a camera's rate.")] = None,
     size: Annotated[str | None, typer.Option(metavar="WxH", help="The size to ask of a camera.")] = None,
     threads: Threads = None,
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="auto, onnxruntime or tensorrt.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Detect in each source and write a record for each frame, to standard output unless an output is named."""
@@ -41,7 +42,7 @@ def command(
         settings = override(
             load_config(config) if config else Config(),
             sources or [],
-            detector={"model": model, "min_score": min_score, "threads": threads},
+            detector={"model": model, "min_score": min_score, "threads": threads, "backend": backend},
             camera={"fps": fps, "size": parse_size(size)[::-1] if size else None},
             perception={"calibration": calibration},
             outputs={"jsonl": jsonl, "video": video},

@@ -49,6 +49,10 @@ class CameraConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
         if self.name is not None and not re.fullmatch("[A-Za-z][A-Za-z0-9_-]{0,31}", self.name):
             raise ValueError("`name` must be a letter, then up to 31 of A-Z, a-z, 0-9, _ and -, to suit a ROS topic")
 
+    @property
+    def size_hw(self) -> tuple[int, int] | None:
+        return self.size and (self.size[1], self.size[0])
+
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     version: Literal[1] = 1

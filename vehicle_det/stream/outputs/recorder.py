@@ -85,11 +85,7 @@ class Recorder:
         return self._open
 
     def _next_in_series(self) -> Path:
-        """The number gives the order, because a vehicle's clock may start in 1970."""
-        stem, suffix = self.path.stem, self.path.suffix
-        ours = re.compile(rf"{re.escape(stem)}\.(\d{{6,}})-\d{{8}}T\d{{6}}Z{re.escape(suffix)}")
-        matches = ((ours.fullmatch(path.name), path) for path in self.path.parent.glob("*"))
-        series = sorted((int(m[1]), path) for m, path in matches if m and path.is_file() and not path.is_symlink())
+        stem, suffix, series = self.path.stem, self.path.suffix, series_of(self.path)
         self._earlier = [(path, path.stat().st_size) for _, path in series]
         self._earlier_bytes = sum(size for _, size in self._earlier)
         number = series[-1][0] + 1 if series else 1
@@ -100,6 +96,13 @@ class Recorder:
             path, size = self._earlier.pop(0)
             self._earlier_bytes -= size
             path.unlink(missing_ok=True)
+
+
+def series_of(named: Path) -> list[tuple[int, Path]]:
+    """The files recorded under this name, by number. That gives the order, as a vehicle's clock may start in 1970."""
+    ours = re.compile(rf"{re.escape(named.stem)}\.(\d{{6,}})-\d{{8}}T\d{{6}}Z{re.escape(named.suffix)}")
+    matches = ((ours.fullmatch(path.name), path) for path in named.parent.glob("*"))
+    return sorted((int(m[1]), path) for m, path in matches if m and path.is_file() and not path.is_symlink())
 
 
 def path_of(target: str | Rotating) -> Path:

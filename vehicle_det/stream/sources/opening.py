@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vehicle_det.core.errors import ConfigError, SourceError
+from vehicle_det.core.errors import SourceError
 from vehicle_det.stream.config import CameraConfig, Config
 from vehicle_det.stream.gstreamer import pipeline
+from vehicle_det.stream.inputs import protect_inputs
 from vehicle_det.stream.secrets import printable, without_secrets
 from vehicle_det.stream.sources.capture import capture
 from vehicle_det.stream.sources.frames import USUAL_FPS, Live, Recording
@@ -23,7 +24,6 @@ MIN_SILENCE_S = 1.0
 
 def open_sources(config: Config) -> tuple[Config, list[Recording | Live]]:
     """A source for each camera of the config that is returned. There, a row of single pictures is one camera."""
-    _protect_sources(config)
     cameras: list[CameraConfig] = []
     opened: list[Recording | Live | list[Path]] = []
     for camera in config.cameras:
@@ -38,16 +38,9 @@ def open_sources(config: Config) -> tuple[Config, list[Recording | Live]]:
         open_pictures(source, camera.fps) if isinstance(source, list) else source
         for camera, source in zip(cameras, opened, strict=True)
     ]
-    return replace(config, cameras=tuple(cameras)), sources
-
-
-def _protect_sources(config: Config) -> None:
-    """Not even --overwrite lets a result replace what is being read."""
-    for target in (config.outputs.jsonl, config.outputs.video, config.outputs.mcap):
-        if isinstance(target, str) and _exists(target):
-            written = Path(target).expanduser()
-            if any(_exists(it.source) and written.samefile(Path(it.source).expanduser()) for it in config.cameras):
-                raise ConfigError(f"{printable(written)} is a source, so it cannot also be an output")
+    merged = replace(config, cameras=tuple(cameras))
+    protect_inputs(config, merged.camera_names())
+    return merged, sources
 
 
 def _open(camera: CameraConfig) -> Recording | Live | list[Path]:
@@ -67,14 +60,13 @@ def _open(camera: CameraConfig) -> Recording | Live | list[Path]:
             raise SourceError(f"{printable(path)} is not a file, a folder or a camera")
         if not path.stat().st_size:
             raise SourceError(f"{printable(path)} is empty")
-        return [path] if is_picture(path) else open_video(path, camera.fps)
+        return [path] if is_picture(path) else open_video(path, camera.fps, camera.size_hw)
     except OSError as error:
         raise SourceError(f"cannot read {printable(path)}: {error.strerror}") from error
 
 
 def _live(camera: CameraConfig) -> Live:
-    source, name = camera.source, without_secrets(camera.source)
-    size_hw = camera.size[::-1] if camera.size else None
+    source, name, size_hw = camera.source, without_secrets(camera.source), camera.size_hw
     if pipeline(source, size_hw, camera.fps) is None and URL.fullmatch(source):
         connect = partial(receive, source, name, max(MIN_SILENCE_S, 2 * camera.max_age_s))
     else:

@@ -36,7 +36,7 @@ def is_picture(path: Path) -> bool:
 
 def open_folder(folder: Path, fps: float | None) -> Recording:
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    paths = [path for path in entries if _belongs(path)]
+    paths = [path for path in entries if belongs_in_folder(path)]
     if not paths:
         hint = "; name the videos or folders in it one by one" if entries else ""
         raise SourceError(f"the folder {printable(folder)} holds no pictures{hint}")
@@ -51,7 +51,7 @@ def open_pictures(paths: Sequence[Path], fps: float | None) -> Recording:
     return Recording(partial(_frames, paths, fps), fps, len(paths))
 
 
-def _belongs(path: Path) -> bool:
+def belongs_in_folder(path: Path) -> bool:
     if path.suffix.lower() in PICTURE_SUFFIXES and not path.exists():
         return True  # a broken link
     try:

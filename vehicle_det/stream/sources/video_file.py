@@ -1,5 +1,6 @@
 """A video file, read to its end and vouched for."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 from av.container import InputContainer
 
 from vehicle_det.core.errors import SourceError
+from vehicle_det.stream.gstreamer import pipeline
 from vehicle_det.stream.secrets import printable
 from vehicle_det.stream.sources.decoding import DECODER_OPTIONS, decode
 from vehicle_det.stream.sources.frames import USUAL_FPS, Frame, Frames, Recording, check_size
+from vehicle_det.stream.sources.hardware import decode_in
+
+log = logging.getLogger(__name__)
 
 # FFmpeg would draw text as video, and follow playlists to other files.
 NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "image2"}
@@ -20,12 +26,12 @@ STATES_ITS_LENGTH = {"mov", "matroska", "flv"}
 SLACK_S = 0.1  # between the stated length and the last packet's end, in a whole file
 
 
-def open_video(path: Path, fps: float | None) -> Recording:
-    """`fps` replaces the file's own timing."""
+def open_video(path: Path, fps: float | None, size_hw: tuple[int, int] | None = None) -> Recording:
+    """`fps` replaces the file's own timing. A Jetson decodes in hardware, and scales to `size_hw`."""
     with _open(path) as container:
         stream = container.streams.video[0]
         rate = fps or float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
-        return Recording(partial(_frames, path, rate, own_clock=not fps), rate, stream.frames or None)
+        return Recording(partial(_frames, path, rate, size_hw, own_clock=not fps), rate, stream.frames or None)
 
 
 def _open(path: Path) -> InputContainer:
@@ -51,14 +57,12 @@ def _open(path: Path) -> InputContainer:
     return container
 
 
-def _frames(path: Path, fps: float, own_clock: bool) -> Frames:
+def _frames(path: Path, fps: float, size_hw: tuple[int, int] | None, own_clock: bool) -> Frames:
     name, count, damaged, first_damaged = printable(path), 0, 0, 0
     origin_s, time_s = None, -1 / fps
     with _open(path) as container:
-        stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
         packets = _Packets(container)
-        for count, frame in enumerate(decode(stream, packets, name), 1):
+        for count, frame in enumerate(_decoded(path, container.streams.video[0], packets, size_hw), 1):
             if own_clock and frame.time_s is not None:
                 if origin_s is None or frame.time_s - origin_s <= time_s:  # joined clips start their clock again
                     origin_s = frame.time_s - (time_s + 1 / fps)
@@ -76,6 +80,15 @@ def _frames(path: Path, fps: float, own_clock: bool) -> Frames:
         raise SourceError(f"{name} is damaged: {damaged} of {count} frames are unreadable, from frame {first_damaged}")
     if packets.broken or not count:
         raise SourceError(f"{name} is damaged or cut short: only {count} frames could be read")
+
+
+def _decoded(path: Path, stream: av.VideoStream, packets: "_Packets", size_hw: tuple[int, int] | None) -> Frames:
+    if described := pipeline(str(path.resolve()), size_hw):
+        if (hardware := cv2.VideoCapture(described, cv2.CAP_GSTREAMER)).isOpened():
+            return decode_in(hardware, packets, printable(path))
+        log.warning("GStreamer cannot play %s, so the CPU decodes it, at its own size", printable(path))
+    stream.thread_type = "AUTO"
+    return decode(stream, packets, printable(path))
 
 
 def _stated_s(container: InputContainer) -> float:
