@@ -42,8 +42,7 @@ def main(count: int = typer.Argument(200)) -> None:
     heard = Heard(lambda result: log.append((time.monotonic(), None if result.record.reason else age_s(result.bgr))))
 
     def has_recovered() -> bool:
-        if not camera.is_running():  # GStreamer's server does not always survive a stall
-            camera.start()
+        if camera.revive():
             faults[-1] = (*faults[-1][:2], time.monotonic())
         at_s, age = log[-1]
         return age is not None and at_s - age > faults[-1][2]

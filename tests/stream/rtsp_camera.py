@@ -56,8 +56,12 @@ class RtspCamera:
             self._process.communicate()
             self._process = None
 
-    def is_running(self):
-        return self._process.poll() is None
+    def revive(self):
+        """Whether it had to be started again: GStreamer's server does not always survive a stall."""
+        if died := self._process.poll() is not None:
+            self.kill()
+            self.start()
+        return died
 
     def stall(self):
         self._process.send_signal(signal.SIGSTOP)

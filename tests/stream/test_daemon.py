@@ -17,7 +17,9 @@ NEVER_STALE = {"max_age_s": 60}
 
 
 @pytest.fixture
-def heard():
+def heard(monkeypatch):
+    for name in ("test", "jsonl"):  # so that a busy machine drops none of what is heard
+        monkeypatch.setitem(outlet.DEPTH_BY_OUTPUT, name, 10**6)
     yield (heard := Heard())
     for camera in {record.camera for record in heard.records}:
         own = [record for record in heard.records if record.camera == camera]
@@ -53,6 +55,13 @@ def told(tmp_path, monkeypatch):
 
 def recording(count):
     return Recording(lambda: (Frame(moving(index), index / 30, "clip") for index in range(count)), 30, count)
+
+
+def wait_for_a_whole_turn(daemon):
+    """Of the main loop, so that nothing that it decided before is still to be sent."""
+    turns, tick = [], daemon.watches[0].tick
+    daemon.watches[0].tick = lambda: turns.append(tick())
+    wait_until(lambda: turns)
 
 
 def fail(error):
@@ -156,8 +165,9 @@ def test_lag_follows_a_backlog_but_not_a_drifting_clock():
 
 def test_an_inference_fault_is_blind_and_starves_the_watchdog(heard, told):
     detector = StubDetector(lambda _: fail(RuntimeError("illegal address")))
-    with serving(build([MockCamera().source], detector, {"test": heard})):
-        heard.next(10, reason="fault")
+    with serving(build([MockCamera().source], detector, {"test": heard})) as daemon:
+        heard.next(reason="fault")
+        wait_for_a_whole_turn(daemon)
         told()
         heard.next(20, reason="fault")
         assert told() == []
@@ -169,8 +179,9 @@ def test_an_inference_fault_is_blind_and_starves_the_watchdog(heard, told):
 def test_a_hung_inference_starves_the_watchdog_and_does_not_prevent_stopping(heard, told, gate, monkeypatch):
     monkeypatch.setattr(eye, "MAX_INFERENCE_S", 0.05)
     monkeypatch.setattr(daemon_module, "GRACE_S", 0.3)
-    with serving(build([MockCamera().source], StubDetector(lambda _: gate.wait()), {"test": heard})):
-        heard.next(2, reason="stale")
+    with serving(build([MockCamera().source], StubDetector(lambda _: gate.wait()), {"test": heard})) as daemon:
+        wait_until(lambda: not daemon.eyes[0].works())
+        wait_for_a_whole_turn(daemon)
         told()
         heard.next(3, reason="stale")
         assert told() == []
@@ -182,7 +193,7 @@ def test_an_engine_build_or_an_absent_camera_keeps_systemd_content(heard, told, 
     monkeypatch.setattr(eye, "MAX_INFERENCE_S", 0.05)
     with serving(build([MockCamera(mode=mode).source], StubDetector(prepare=lambda _: gate.wait()), {"test": heard})):
         heard.next(2, status="blind")
-        assert told()[0] == "READY=1"
+        assert wait_until(told)[0] == "READY=1"
         wait_until(lambda: "WATCHDOG=1" in told())
         gate.set()
 
@@ -197,15 +208,17 @@ def test_a_model_that_cannot_be_prepared_ends_the_run(heard):
 def test_a_stalled_output_drops_its_oldest_results_and_holds_up_nothing(heard, gate):
     stalled = Heard(lambda _: gate.wait())
     with serving(build([MockCamera().source], StubDetector(), {"jsonl": heard, "video": stalled})) as daemon:
-        newest = heard.next(30, status="ok")
+        heard.next(30, status="ok")
+        wait_until(lambda: daemon.outlets[1].dropped > 20)
         gate.set()
-    assert stalled.records[1].frame > newest.frame - 30 + outlet.DEPTH
+    assert stalled.records[1].frame > 20
     assert len(stalled.records) + daemon.outlets[1].dropped == len(heard.records)
 
 
 def test_an_output_that_never_returns_does_not_prevent_stopping(gate, monkeypatch):
     monkeypatch.setattr(daemon_module, "GRACE_S", 0.1)
-    with serving(build([MockCamera().source], StubDetector(), {"video": Heard(lambda _: gate.wait())})) as daemon:
+    camera = MockCamera(mode="absent")  # its records come from the thread that stops, so none comes later
+    with serving(build([camera.source], StubDetector(), {"video": Heard(lambda _: gate.wait())})) as daemon:
         wait_until(lambda: daemon.outlets[0].dropped)
     assert daemon.outlets[0].dropped == daemon.reporters[0].seen + daemon.reporters[0].blind.total()
 

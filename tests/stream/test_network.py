@@ -9,7 +9,7 @@ import cv2
 import pytest
 
 from tests.stream.clips import write_clip
-from tests.stream.rig import Heard, StubDetector, build, moving, serving
+from tests.stream.rig import Heard, StubDetector, build, moving, serving, wait_until
 from tests.stream.rtsp_camera import NEEDS, RtspCamera, is_installed
 from vehicle_det.stream.config import CameraConfig, Config
 from vehicle_det.stream.sources.frames import RefusedError
@@ -71,7 +71,8 @@ def test_a_real_rtsp_camera_is_absent_stalls_dies_and_returns_at_another_size(ca
         camera.stall()
         heard.next(3, status="blind", width=None)
         camera.resume()
-        heard.next(5, status="ok")
+        seen = len(heard.records)
+        wait_until(lambda: not camera.revive() and any(it.status == "ok" for it in heard.records[seen:]))
         camera.kill()
         heard.next(3, reason="no_signal")
         camera.start(480, 272)

@@ -93,6 +93,12 @@ def test_an_empty_road_is_clear_only_if_warnings_are_on(vehicle):
     assert [(s["ObjectsSeen"], s["Collision"]) for s in vehicle.heard()] == [(0, "clear"), (0, "unavailable")]
 
 
+def test_a_warning_stands_though_its_object_is_not_among_those_reported(vehicle):
+    vehicle.connect().write(seen(0, [UNRANGED], [COLLISION]))
+    status, rider, _ = vehicle.heard()
+    assert holds(status, Collision="active", WarningTtc=1.9, ObjectsSent=1) and rider["Warning"] == "none"
+
+
 def test_zeros_read_as_blind():
     assert DBC.decode_message("Cam0Status", bytes(8))["State"] == "blind"
 

@@ -165,6 +165,10 @@ def test_the_page_shows_the_road_a_blind_camera_and_a_hung_or_dead_daemon(serve,
         expect(second).to_contain_text("Nothing seen")
         assert first.locator("canvas").evaluate("c => c.getContext('2d').getImageData(160, 1, 1, 1).data[0]") > 180
 
+        sink.write(seen(1, [], [COLLISION], camera=rear))  # its object is under the least score
+        expect(second.locator(".state")).to_have_text("WARNING")
+        expect(second).not_to_contain_text("Nothing seen")
+
         sink.write(blind(1, "covered", camera=rear))
         expect(second.locator(".state")).to_have_text("BLIND")
         expect(second.locator(".count")).to_have_text("unknown")

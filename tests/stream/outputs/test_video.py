@@ -39,6 +39,7 @@ def test_a_box_is_drawn_where_the_object_is_and_on_a_copy():
 def test_only_a_warning_is_red():
     assert share_of(drawn(seen()), RED) == 0
     assert share_of(drawn(seen(warnings=[COLLISION])), RED) > 0.05
+    assert share_of(drawn(seen(objects=[], warnings=[COLLISION])), RED) > 0.05  # its object is under the least score
 
 
 @pytest.mark.parametrize("reason", Reason.__args__)

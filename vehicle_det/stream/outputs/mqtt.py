@@ -66,7 +66,7 @@ class MqttSink:
         self._client.loop_stop()
 
     def _publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> None:
-        if self._client.is_connected():
+        if self._client.is_connected() and not self._trouble:  # the trouble ends once "online" is on its way
             with suppress(RuntimeError):  # the connection was lost meanwhile
                 sending = self._client.publish(topic, payload, qos, retain)
                 sending.wait_for_publish(TIMEOUT_S)  # paho's own queue has no bound
