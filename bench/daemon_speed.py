@@ -5,6 +5,7 @@ DATA holds video/highway.mp4. The parts are latency, overload, start and files.
 
 import argparse
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -44,16 +45,17 @@ def latency(clip: Path, seconds: int = 10) -> None:
         if not result.record.reason:
             output_ms.append((time.time_ns() - result.unix_ns) / 1e6)
 
-    for count in (1, 4):
+    for count, fov_deg in ((1, None), (1, 60), (4, 60)):
         calls_ms.clear()
         output_ms.clear()
-        config = Config(cameras=(CameraConfig(source="mock", perception=PerceptionConfig(fov_deg=60)),) * count)
+        config = Config(cameras=(CameraConfig(source="mock", perception=PerceptionConfig(fov_deg=fov_deg)),) * count)
         cameras = [road_camera(clip, fps=30).source for _ in range(count)]
         with serving(assemble(config, cameras, extra_sinks={"jsonl": Heard(note)}, open_detector=Timed)):
             time.sleep(seconds)
         call, (p50, p99) = np.median(calls_ms[30:]), np.percentile(output_ms[30:], (50, 99))
         targets = (" (target under 1)", " (target under 2)") if count == 1 else ("", "")
-        print(f"{count} x 720p at 30 frames/s, with range: {len(output_ms) / seconds / count:.1f} records/s each")
+        print(f"{count} x 720p at 30 frames/s, with tracks{' and range' * bool(fov_deg)}:", end=" ")
+        print(f"{len(output_ms) / seconds / count:.1f} records/s each")
         print(f"  Detector call {call:.2f} ms; the daemon adds {p50 - call:.2f} ms{targets[0]}")
         print(f"  capture to output: p50 {p50:.2f} ms, p99 {p99:.2f} ms, ratio {p99 / p50:.2f}{targets[1]}")
 
@@ -90,23 +92,28 @@ def files(clip: Path) -> None:
         del large
         for path, threads in product((clip, uhd), (1, None)):
             video = open_video(path, None)
-            decoding = rate(lambda video=video: sum(1 for _ in video.frames()))
+            decoding, decoding_cpu_s = rate(lambda video=video: sum(1 for _ in video.frames()))
             with Detector(threads=threads) as detector:
                 detector(bgr := next(video.frames()).bgr)
-                detection = rate(lambda bgr=bgr, detector=detector: len([detector(bgr) for _ in range(100)]))
+                detection, cpu_s = rate(lambda bgr=bgr, it=detector: len([it(bgr) for _ in range(100)]))
+            if threads == 1:
+                most = os.cpu_count() / (decoding_cpu_s + cpu_s)  # both parts draw on the same cores
             camera = CameraConfig(source=str(path), check_frozen=path == clip)  # the 4K clip is a loop
             outputs = Outputs(jsonl=f"{folder}/{path.stem}-{threads}.jsonl")
             config = Config(detector=DetectorConfig(threads=threads), cameras=(camera,) * 3, outputs=outputs)
             daemon = assemble(*open_sources(config))
-            whole = rate(lambda it=daemon: it.serve(threading.Event()) or sum(camera.seen for camera in it.reporters))
+            whole, _ = rate(lambda it=daemon: it.serve(threading.Event()) or sum(each.seen for each in it.reporters))
             print(f"{bgr.shape[1]}x{bgr.shape[0]} file, {detector.threads} thread(s), frames/s:", end=" ")
             print(f"decoding {decoding:.0f}, detection", end=" ")
             print(f"{detection:.0f}, daemon {whole:.0f}: {whole / min(decoding, detection):.0%} (target 80%)")
+            print(f"  the cores have time for {most:.0f} at most, of which that is {whole / most:.0%}")
 
 
-def rate(work) -> float:
-    start_s = time.perf_counter()
-    return work() / (time.perf_counter() - start_s)
+def rate(work) -> tuple[float, float]:
+    """Frames a second, and processor seconds a frame. `work` returns its number of frames."""
+    start_s, start_cpu_s = time.perf_counter(), time.process_time()
+    frames = work()
+    return frames / (time.perf_counter() - start_s), (time.process_time() - start_cpu_s) / frames
 
 
 if __name__ == "__main__":
