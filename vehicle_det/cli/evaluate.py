@@ -59,7 +59,8 @@ def command(
         detectors = [stack.enter_context(_detector(name, backend, threads)) for name in names]
         dataset = shared_classes(labelled, [detector.classes for detector in detectors])
         unscored = [name for name in labelled.classes if name not in dataset.classes]
-        notes = [f"Not scored, as the model has no such class: {listing(unscored)}"] if unscored else []
+        lacking = "one of the models" if compare else "the model"
+        notes = [f"Not scored, as {lacking} has no such class: {listing(unscored)}"] if unscored else []
         evaluations = [evaluate(name, detector, dataset) for name, detector in zip(names, detectors, strict=True)]
         _print(dataset, evaluations, notes)
         if json:

@@ -71,7 +71,7 @@ def evaluate(model: str, detector: Detector, dataset: Dataset) -> Evaluation:
     reported = predict(detector, dataset)
     found = renumber(reported, detector.classes, dataset.classes)
     precision = precisions(dataset, found)
-    objects = [read_objects(sample.kitti_file) for sample in dataset.samples if sample.kitti_file]
+    files = [sample.kitti_file for sample in dataset.samples if sample.kitti_file]
     return Evaluation(
         model,
         detector.spec,
@@ -80,7 +80,7 @@ def evaluate(model: str, detector: Detector, dataset: Dataset) -> Evaluation:
         found,
         precision,
         summarise(dataset, precision),
-        kitti_scores(objects, reported, detector.classes) if objects else None,
+        kitti_scores(map(read_objects, files), reported, detector.classes) if files else None,
         f1_curves(dataset, found),
         count_trained(dataset, detector.spec.trained_on),
     )

@@ -1,6 +1,8 @@
 """KITTI's official 2D metric, AP at 40 recalls, and its result files."""
 
-from collections.abc import Sequence
+import sys
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ from vehicle_det.eval.matching import covered
 RECALLS = 40
 MIN_IOU = {"Car": 0.7, "Pedestrian": 0.5, "Cyclist": 0.5}  # to be exceeded
 NEIGHBOURS = {"Car": "van", "Pedestrian": "person_sitting"}  # neither a miss nor, when found, a false alarm
+SCORED_KINDS = {*map(str.lower, MIN_IOU), *NEIGHBOURS.values()}
 OFFICIAL_NAMES = {name.lower(): name for name in MIN_IOU} | {"person": "Pedestrian", "rider": "Cyclist"}
 
 Rows = NDArray[np.intp]
@@ -36,10 +39,10 @@ LEVELS = {"easy": Level(40, 0, 0.15), "moderate": Level(25, 1, 0.3), "hard": Lev
 class _Table:
     """The objects and detections of all pictures, and the pairs of them that overlap."""
 
-    kinds: NDArray[np.str_]  # of each object
+    kinds: NDArray[np.object_]  # of each object
     limits: NDArray[np.float64]  # of each object: height, occlusion, truncation
     class_ids: NDArray[np.int32]  # of each detection
-    scores: NDArray[np.float64]
+    scores: NDArray[np.float32]
     heights: NDArray[np.float64]
     dont_care: NDArray[np.float64]  # the largest share of each detection that one DontCare area covers
     pairs: Rows  # picture, object, detection
@@ -47,7 +50,7 @@ class _Table:
 
 
 def kitti_scores(
-    objects: Sequence[Sequence[KittiObject]], found: Sequence[Detections], classes: Sequence[str]
+    objects: Iterable[Sequence[KittiObject]], found: Sequence[Detections], classes: Sequence[str]
 ) -> KittiScores:
     """`classes` names the detections' ids. Each official class that is among them gets a score."""
     table = _tabulate(objects, found)
@@ -69,35 +72,41 @@ def write_results(path: Path, found: Detections, classes: Sequence[str]) -> None
     path.write_text("".join(lines), "utf-8")
 
 
-def _tabulate(objects: Sequence[Sequence[KittiObject]], found: Sequence[Detections]) -> _Table:
-    flat = [each for picture in objects for each in picture]
-    kinds = np.array([each.kind for each in flat], str)
-    # In double precision, as the labels' two decimals often fall right on a limit.
-    true_xyxy: Any = np.array([each.xyxy for each in flat], np.float64).reshape(-1, 4)
-    is_area = kinds == DONT_CARE
-    pairs, ious, dont_care, heights = [], [], [], []
-    first_object = first_found = 0
+def _tabulate(objects: Iterable[Sequence[KittiObject]], found: Sequence[Detections]) -> _Table:
+    """One picture's objects are held at a time, and only plain numbers are kept of them."""
+    class_ids = np.concatenate([each.class_ids for each in found])
+    heights, dont_care = np.empty((2, len(class_ids)))
+    kinds: list[str] = []
+    limits, pairs, ious = array("d"), array("q"), array("d")
+    first_found = 0
     for index, (picture, seen) in enumerate(zip(objects, found, strict=True)):
-        own = slice(first_object, first_object + len(picture))
+        scored = [each for each in picture if each.kind in SCORED_KINDS]
         xyxy: Any = seen.xyxy.astype(np.float64)
-        iou = box_iou(true_xyxy[own], xyxy)
+        iou = box_iou(_boxes(scored), xyxy)
         rows, columns = np.nonzero(iou > min(MIN_IOU.values()))
-        pairs.append(np.array([np.full(len(rows), index), rows + first_object, columns + first_found]))
-        ious.append(iou[rows, columns])
-        dont_care.append(covered(xyxy, true_xyxy[own][is_area[own]]))
-        heights.append(xyxy[:, 3] - xyxy[:, 1])
-        first_object, first_found = own.stop, first_found + len(seen)
-    hidden = np.array([(each.occlusion, each.truncation) for each in flat]).reshape(-1, 2)
+        pairs.extend(np.column_stack([np.full(len(rows), index), rows + len(kinds), columns + first_found]).flat)
+        ious.extend(iou[rows, columns])
+        for each in scored:
+            kinds.append(sys.intern(each.kind))
+            limits.extend((each.xyxy[3] - each.xyxy[1], each.occlusion, each.truncation))
+        own = slice(first_found, first_found := first_found + len(seen))
+        heights[own] = xyxy[:, 3] - xyxy[:, 1]
+        dont_care[own] = covered(xyxy, _boxes(each for each in picture if each.kind == DONT_CARE))
     return _Table(
-        kinds,
-        np.column_stack([true_xyxy[:, 3] - true_xyxy[:, 1], hidden]),
-        np.concatenate([each.class_ids for each in found]),
-        np.concatenate([each.scores for each in found]).astype(np.float64),
-        np.concatenate(heights),
-        np.concatenate(dont_care),
-        np.concatenate(pairs, axis=1),
-        np.concatenate(ious),
+        np.array(kinds, object),
+        np.asarray(limits).reshape(-1, 3),
+        class_ids,
+        np.concatenate([each.scores for each in found]),
+        heights,
+        dont_care,
+        np.asarray(pairs).reshape(-1, 3).T,
+        np.asarray(ious),
     )
+
+
+def _boxes(objects: Iterable[KittiObject]) -> Any:
+    """In double precision, as the labels' two decimals often fall right on a limit."""
+    return np.array([each.xyxy for each in objects], np.float64).reshape(-1, 4)
 
 
 def _ap40(table: _Table, name: str, of_class: Flags, level: Level) -> float | None:
@@ -129,7 +138,7 @@ def _ap40(table: _Table, name: str, of_class: Flags, level: Level) -> float | No
     return round(100 * float(precision[1:].sum()) / RECALLS, 2)
 
 
-def _assign(pairs: Rows, merit: NDArray[np.float64], allowed: Flags) -> Flags:
+def _assign(pairs: Rows, merit: NDArray[np.floating], allowed: Flags) -> Flags:
     """Each object, in file order, takes its free detection of most merit. Returns the pairs taken.
 
     Each column of `allowed` is a matching of its own. Pictures never compete, so a step settles one pair of each.
@@ -146,7 +155,7 @@ def _assign(pairs: Rows, merit: NDArray[np.float64], allowed: Flags) -> Flags:
     return taken
 
 
-def _sample_scores(falling: NDArray[np.float64], objects: int) -> NDArray[np.float64]:
+def _sample_scores(falling: NDArray[np.float32], objects: int) -> NDArray[np.float32]:
     """The score of the hit nearest to each recall 0, 1/40, 2/40 and so on, each hit once, and then the last hit's."""
     picked: list[int] = []
     recalls, target = np.arange(1, len(falling) + 2) / objects, 0.0
