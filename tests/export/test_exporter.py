@@ -47,6 +47,11 @@ def test_both_forms_of_odconv_agree_with_the_checkpoint(full_odconv, tmp_path, p
     assert computed_convolutions(tmp_path / "m.onnx") == count
 
 
+def test_the_papers_kind_of_network_quantises(full_odconv, tmp_path):
+    exporter.export(full_odconv, "int8", None, drawn_pictures(2), tmp_path / "m.onnx")
+    assert len(Detector(tmp_path / "m.onnx", threads=1, min_score=0.001)(drawn_pictures(1)[0]))
+
+
 def test_a_graph_that_disagrees_leaves_no_file(full_odconv, tmp_path, monkeypatch):
     monkeypatch.setattr(exporter, "make_static", lambda network: network.head.anchors.mul_(1.5))
     with pytest.raises(ModelError, match="disagrees"):
