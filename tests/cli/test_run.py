@@ -131,6 +131,11 @@ def test_records_may_be_kept_among_the_pictures(cli, tmp_path):
     assert [cli("run", ".", "--jsonl", "a.jsonl", "--overwrite")[0] for _ in range(2)] == [0, 0]
 
 
+def test_a_tilde_that_names_nobody_is_part_of_a_name(cli, tmp_path):
+    assert cli("run", "clip.mp4", "--jsonl", "~a.jsonl")[0] == 0
+    assert (tmp_path / "~a.jsonl").exists()
+
+
 def test_results_are_replaced_when_asked(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text("earlier\n")
     assert cli("run", "clip.mp4", "--jsonl", "a.jsonl", "--overwrite")[0] == 0

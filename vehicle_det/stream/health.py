@@ -1,6 +1,7 @@
 """Whether a picture shows the road as it is now."""
 
 from collections import OrderedDict, deque
+from typing import cast
 
 import cv2
 import numpy as np
@@ -15,7 +16,9 @@ SAMPLES_WH, CELLS_WH = (128, 72), (32, 18)
 
 # The darkest night road of 200 from BDD100K has a contrast of 10 levels, and detail in 17% of its cells.
 MIN_CONTRAST, MIN_DETAIL_SHARE, DETAIL_LEVELS = 4.0, 0.03, 12.0
-WHITE, PALE = 240, 128
+WHITE, PALE, DARK = 240, 128, 64
+# Averaging 16 samples leaves a quarter of noise's contrast, and most of a road's.
+MIN_CONTRAST_KEPT = 0.35
 MAX_WHITE_SHARE, MAX_WHITE_SHARE_IF_PALE = 0.8, 0.5
 
 HOLD_S = 0.24  # of repeats, before a picture counts as frozen
@@ -42,17 +45,15 @@ class Health:
     def check(self, bgr: Pixels | None, time_s: float) -> Reason | None:
         if bgr is None:
             return "unreadable"
-        cells = _cells(bgr)
+        samples = cv2.cvtColor(cv2.resize(bgr, SAMPLES_WH, interpolation=cv2.INTER_NEAREST), cv2.COLOR_BGR2GRAY)
+        cells = cast(Cells, cv2.resize(samples.astype(np.float32), CELLS_WH, interpolation=cv2.INTER_AREA))
         frozen = self._repeats is not None and self._repeats.frozen(bgr, cells, time_s)
-        return (_lens_fault(cells) if self._lens else None) or ("frozen" if frozen else None)
+        return (_lens_fault(cells, cv2.meanStdDev(samples)[1].item()) if self._lens else None) or (
+            "frozen" if frozen else None
+        )
 
 
-def _cells(bgr: Pixels) -> Cells:
-    grey = cv2.cvtColor(cv2.resize(bgr, SAMPLES_WH, interpolation=cv2.INTER_NEAREST), cv2.COLOR_BGR2GRAY)
-    return cv2.resize(grey.astype(np.float32), CELLS_WH, interpolation=cv2.INTER_AREA)  # type: ignore[return-value]
-
-
-def _lens_fault(cells: Cells) -> Reason | None:
+def _lens_fault(cells: Cells, sample_contrast: float) -> Reason | None:
     white = _share(cells > WHITE)
     if white > MAX_WHITE_SHARE or (white > MAX_WHITE_SHARE_IF_PALE and _share(cells > PALE) > 0.95):
         return "dazzled"
@@ -61,7 +62,8 @@ def _lens_fault(cells: Cells) -> Reason | None:
     detail = np.abs(cv2.Laplacian(cells, cv2.CV_32F)[1:-1, 1:-1]) > DETAIL_LEVELS
     if contrast.item() < MIN_CONTRAST or _share(detail) < MIN_DETAIL_SHARE:
         return "dazzled" if mean.item() > 200 else "covered"
-    return None
+    # In the dark a camera turns its gain up, until its noise has contrast and detail of its own.
+    return "covered" if mean.item() < DARK and contrast.item() < MIN_CONTRAST_KEPT * sample_contrast else None
 
 
 def _share(marked: NDArray[np.bool_]) -> float:

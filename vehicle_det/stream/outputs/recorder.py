@@ -3,6 +3,7 @@
 import errno
 import logging
 import math
+import os
 import re
 import tempfile
 import time
@@ -106,7 +107,8 @@ def series_of(named: Path) -> list[tuple[int, Path]]:
 
 
 def path_of(target: str | Rotating) -> Path:
-    return Path(target.path if isinstance(target, Rotating) else target).expanduser()
+    # Path's own method raises for a name such as ~out.jsonl.
+    return Path(os.path.expanduser(target.path if isinstance(target, Rotating) else target))  # noqa: PTH111
 
 
 @contextmanager
