@@ -37,7 +37,7 @@ class Label(NamedTuple):
 
 class Picture(NamedTuple):
     calibration: Path
-    hw: tuple[int, int]
+    bgr: Pixels
     found: Detections
     labels: list[Label]
 
@@ -54,7 +54,7 @@ def detect_split(kitti: Path, split: str, model: str) -> Iterator[Picture]:
     for name in tqdm((kitti / "ImageSets" / f"{split}.txt").read_text().split(), leave=False, disable=None):
         bgr, lines = read_image(images[name]), (folder / "label_2" / f"{name}.txt").read_text().splitlines()
         labels = [parse_label(line.split()) for line in lines]
-        yield Picture(folder / "calib" / f"{name}.txt", bgr.shape[:2], detector(bgr), labels)
+        yield Picture(folder / "calib" / f"{name}.txt", bgr, detector(bgr), labels)
 
 
 def read_tracks(path: Path) -> dict[int, list[Label]]:

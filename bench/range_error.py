@@ -29,7 +29,7 @@ def measure(pictures: Iterable[Picture], min_score: float) -> list[tuple[RoadUse
     pairs = []
     for picture in pictures:
         perceiver = Perceiver(PerceptionConfig(calibration=str(picture.calibration)), ROAD_CLASSES, min_score, False)
-        users, _ = perceiver.update(picture.found, 0.0, picture.hw)
+        users, _ = perceiver.update(picture.found, 0.0, picture.bgr.shape[:2], picture.bgr)
         xyxy, class_ids = np.array([user.xyxy for user in users]), [ROAD_CLASSES.index(user.label) for user in users]
         pairs += [(users[row], label) for row, label in pair(xyxy, class_ids, picture.labels)]
     return pairs

@@ -1,6 +1,7 @@
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from vehicle_det.core.boxes import clip_boxes
 from vehicle_det.core.spec import ROAD_CLASSES
 from vehicle_det.data.drive.scenarios import DASH_CAMERA
 from vehicle_det.stream.perception.ground import Ground
+from vehicle_det.stream.perception.size_model import crop
 
 VAN_M = (1.9, 2.4, 4.0)
 
@@ -95,3 +97,41 @@ def test_other_classes_are_ranged_only_if_their_size_is_known():
     rows = [(100 + 200 * i, 300, 200 + 200 * i, 410.85, 0.9, i) for i in range(4)]
     users = place(*rows, classes=("Truck", "scratch", "deer", "Pedestrian"), class_heights_m={"deer": 1.4})
     assert [user.range_m for user in users] == [pytest.approx(33, rel=0.01), None, 14, pytest.approx(17.7, rel=0.25)]
+
+
+def test_a_tracked_lorry_is_placed_by_its_foot_once_its_top_is_cut():
+    eyes = perceiver(**DASH, pitch_deg=0)
+    for frame, range_m in enumerate(np.linspace(12, 5.5, 150)):
+        found = detections(row("car", 0, range_m, size_m=(2.5, 4.0, 4.0)))
+        (lorry,), _ = eyes.update(found, frame / 30, HW)
+    assert (lorry.xyxy[1], lorry.range_m) == (0, pytest.approx(5.5, rel=0.07))
+
+
+def ranges_m(sequential, bgr, frames=1, **settings):
+    eyes, found = perceiver(sequential, **DASH | settings), detections(*(row("car", x, 20) for x in (-4, 0, 4)))
+    return np.array([[it.range_m for it in eyes.update(found, i / 30, HW, bgr)[0]] for i in range(frames)])
+
+
+def noise(seed):
+    return cv2.resize(np.random.default_rng(seed).integers(256, size=(60, 100, 3), dtype=np.uint8), HW[::-1])
+
+
+@pytest.mark.parametrize("bgr", [noise(0), noise(1), np.zeros((*HW, 3), np.uint8)])
+def test_strange_pixels_move_a_range_only_a_little(bgr):
+    factors = ranges_m(False, bgr) / ranges_m(False, None)
+    assert (factors != 1).any()
+    assert factors == pytest.approx(1, abs=0.151)
+
+
+def test_tracks_take_turns_to_reach_the_range_of_a_single_picture():
+    assert ranges_m(True, noise(0), 150, pitch_deg=0)[-1] == pytest.approx(
+        ranges_m(False, noise(0), pitch_deg=0)[0], rel=0.003
+    )
+
+
+def test_a_crop_is_centred_on_its_box():
+    bgr = np.zeros((*HW, 3), np.uint8)
+    bgr[100:420, 200:680] = 255
+    grey = crop(bgr, (200, 100, 680, 420))[0]
+    assert (grey == grey[::-1, ::-1]).all()
+    assert grey[:, 12].tolist() == [0] * 4 + [255] * 32 + [0] * 4

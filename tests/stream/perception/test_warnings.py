@@ -1,10 +1,11 @@
 import itertools
 import math
+import statistics
 from dataclasses import replace
 
 import pytest
 
-from tests.stream.perception.boxes import DASH, detections, drive, footage, with_pictures
+from tests.stream.perception.boxes import DASH, SIZES_M, detections, drive, footage, with_pictures
 from vehicle_det import Detector
 from vehicle_det.data.drive import scenarios
 from vehicle_det.data.drive.render import render
@@ -130,3 +131,23 @@ def test_the_vehicles_size_counts():
     assert not first_s(1.9)
     assert first_s(1.9, path_width_m=3)
     assert first_s(0, bumper_m=3)[0] == pytest.approx(first_s(0)[0] - 0.3, abs=0.1)
+
+
+@pytest.mark.parametrize("pitch_deg", [0, None])
+@pytest.mark.parametrize("size_m", [(2.0, 2.6, 6.0), (2.55, 3.8, 12.0), (2.55, 4.0, 16.5)])
+@pytest.mark.parametrize(("x_m", "kinds"), [(3.4, []), (-3.4, []), (0, ["collision"])])
+def test_a_lorry_taken_for_a_car_is_placed_in_its_own_lane(monkeypatch, x_m, kinds, size_m, pitch_deg):
+    monkeypatch.setitem(SIZES_M, "car", size_m)
+    scene = street(Actor("car", (x_m, 36 + size_m[2] / 2), (0, 14)), speed_mps=20, duration_s=5.5)
+    assert [kind for *_, kind in spells(drive(footage(scene, jitter_px=0.3), pitch_deg=pitch_deg))] == kinds
+
+
+@pytest.mark.parametrize("make", [scenarios.stopped_car, scenarios.braking_car])
+def test_a_warning_and_its_object_give_one_time(make):
+    scene = make(30)
+    frames = drive(with_pictures(scene, footage(scene, jitter_px=0.5)), bumper_m=1)
+    warned = [(time_s, users[0], hazards[0]) for time_s, users, hazards in frames if hazards and users[0].closing_mps]
+    assert len(warned) > 30
+    assert all(user.ttc_s == hazard.ttc_s for _, user, hazard in warned)
+    misses_s = [abs(scene.duration_s - time_s - 1 / (30 / 3.6) - hazard.ttc_s) for time_s, _, hazard in warned]
+    assert statistics.median(misses_s) < 0.2

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from vehicle_det.core.letterbox import Pixels
 
-SIDE, INNER = 36, 22  # a patch's side, and that of the template in its middle
+SIDE, INNER = 48, 30  # a patch's side, and that of the template in its middle
 SURROUND = 1.25  # a patch's size over the box's
 MIN_BOX_PX = 14
 TEMPLATE_S = 0.3  # a template's life: errors add up with each new one, and looks change under an old one

@@ -21,6 +21,8 @@ from vehicle_det.stream.perception.tracker import WEAK_SCORE, Track, Tracker
 from vehicle_det.stream.record import Hazard, RoadUser
 
 BLINK_S = 0.25  # tracks outlive a blind spell this short, such as a wiper's pass
+# Judging a size by the pixels is slow. A lone picture's best boxes all get it, but tracks take turns, and remember.
+MAX_LOOKS, LOOK_S = 50, 0.19
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Perceiver:
         self._lookout = Lookout(config) if can_warn else None
         self._ranger: Ranger | None = None
         self._frame_hw, self._time_s, self._was_blind, self._told_of_shape = (0, 0), -math.inf, False, False
+        self._looked_s = -math.inf
         self._weak_score = min(WEAK_SCORE, config.start_score)
         # What the detector must be set to.
         ranging = self._calibration or config.fov_deg
@@ -52,16 +55,19 @@ class Perceiver:
     ) -> tuple[list[RoadUser], list[Hazard] | None]:
         """The boxes at or above `min_score`, in order, and the warnings; None where warnings cannot be given.
 
-        Pass the frame as `bgr`: with boxes alone, a braking car is noticed later. It is neither kept nor changed.
+        Pass the frame as `bgr`: boxes alone give worse ranges, and show braking later. It is not kept or changed.
         """
         dt = self._advance(time_s, frame_hw)
         usable = int(np.count_nonzero(detections.scores >= self._weak_score))
         wanted = int(np.count_nonzero(detections.scores >= self._min_score))
         found = _best(detections, max(usable, wanted))
-        sightings: list[Sighting | None] = self._ranger(found, dt) if self._ranger else [None] * len(found)
         tracks: list[Track | None] = [None] * len(found)
         if self._tracker:
             tracks[:usable] = self._tracker.update(_best(found, usable), time_s, frame_hw)
+        sightings: list[Sighting | None] = [None] * len(found)
+        if self._ranger:
+            looked_at = self._next_look(tracks) if self._tracker else range(min(usable, MAX_LOOKS))
+            sightings = self._ranger(found, dt, bgr, looked_at)
         scores = [round(score * 1e5) / 1e5 for score in found.scores.tolist()]
         boxes = np.rint(np.multiply(found.xyxy, 100, dtype=np.float64)) / 100
         lead = self._lead(tracks, sightings) if self._ranger else None
@@ -108,6 +114,19 @@ class Perceiver:
         pitch_deg = camera.pitch_deg if config.pitch_deg is None else config.pitch_deg
         return replace(camera, height_m=config.height_m or camera.height_m, pitch_deg=pitch_deg)
 
+    def _next_look(self, tracks: list[Track | None]) -> list[int]:
+        """Every `LOOK_S`, the row of the track that has waited longest."""
+        if 0 <= self._time_s - self._looked_s < LOOK_S:
+            return []
+        waiting = [
+            (track.motion.looked_s, row, track.motion) for row, track in enumerate(tracks) if track and track.motion
+        ]
+        if not waiting:
+            return []
+        _, row, motion = min(waiting)
+        self._looked_s = motion.looked_s = self._time_s
+        return [row]
+
     def _lead(self, tracks: list[Track | None], sightings: list[Sighting | None]) -> Track | None:
         """The nearest vehicle in the path, which alone is worth the time that measuring pixels takes."""
         edge_m = self._config.path_width_m / 2 - GRAZE_M
@@ -134,9 +153,9 @@ class Perceiver:
         motion.update(seen, self._time_s, bgr, xyxy)
         if (closing := motion.closing()) is None:
             return _place(motion)
-        if self._lookout:
-            self._lookout.assess(track, motion, human)
         closing_mps, ttc_s = closing
+        if self._lookout and (warned_s := self._lookout.assess(track, motion, human)) is not None:
+            ttc_s = warned_s
         return *_place(motion), _rounded(closing_mps), ttc_s and _rounded(ttc_s)
 
 
