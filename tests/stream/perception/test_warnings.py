@@ -102,6 +102,18 @@ def test_no_warning_where_nothing_would_be_hit(scene):
     assert not spells(drive(footage(scene, jitter_px=0.7, missed=0.05)))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_overtaking_a_rider_slowly_is_no_crossing(seed):
+    scene = street(Actor("rider", (2.1, 10), (0, 8.5)), duration_s=5)
+    assert not spells(drive(footage(scene, jitter_px=2.5, missed=0.2, seed=seed)))
+
+
+def test_a_slow_walker_is_warned_of():
+    scene = street(Actor("person", (3.6, 32), (-0.9, 0)), speed_mps=8)
+    ((start_s, _, kind),) = spells(drive(footage(scene, jitter_px=0.5)))
+    assert (kind, start_s < 2) == ("crossing", True)
+
+
 def test_a_receding_car_has_no_time_to_collision():
     (car,) = drive(footage(street(Actor("car", (0, 10), (0, 13)))))[-1][1]
     assert (car.closing_mps, car.ttc_s) == (pytest.approx(-3, rel=0.15), None)

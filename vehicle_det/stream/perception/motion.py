@@ -38,7 +38,7 @@ class Motion:
         self._start(seen, time_s)
 
     def _start(self, seen: Sighting, time_s: float) -> None:
-        self._gauge, self._per_gauge_m, self._metres = seen.gauge, 1.0, seen.range_m / seen.gauge_m
+        self.gauge, self._per_gauge_m, self._metres = seen.gauge, 1.0, seen.range_m / seen.gauge_m
         self._sharpness = 0.0
         self._look, self._looks, self.looked_s = 1.0, 0, -math.inf
         self._last = seen.gauge_m  # what the next growth applies to
@@ -63,8 +63,8 @@ class Motion:
         if growth:
             measured = self._last = self._last / growth.factor
             along.correct(measured, (growth.sigma * measured) ** 2)
-            self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
-        elif seen.gauge == self._gauge:
+            self.gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
+        elif seen.gauge == self.gauge:
             measured = seen.gauge_m * self._per_gauge_m
             if abs(measured - along.value) > MAX_JUMP * along.value + 2 * along.rate_sigma * dt:
                 return self._start(seen, time_s)
@@ -72,7 +72,7 @@ class Motion:
             self._last = along.value
         else:
             measured = self._last = along.value
-            self._gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
+            self.gauge, self._per_gauge_m = seen.gauge, measured / seen.gauge_m
         if not self._human:
             noise_m = (growth.sigma if growth else seen.jitter) * seen.range_m
             self._sharpness = 0.0 if noise_m > 2 * SHARP_M else min(2 - noise_m / SHARP_M, 1.0)
