@@ -1,7 +1,7 @@
 """Our COCO and KITTI figures, and the time that they take, beside pycocotools' and mmdet3d's.
 
-    pip install pycocotools numba && pip download --no-deps mmdet3d==1.4.0
-    python -m bench.evaluators KITTI_FOLDER mmdet3d-1.4.0-py3-none-any.whl
+pip install pycocotools numba && pip download --no-deps mmdet3d==1.4.0
+python -m bench.evaluators KITTI_FOLDER mmdet3d-1.4.0-py3-none-any.whl
 """
 
 import argparse
