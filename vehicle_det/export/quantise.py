@@ -38,7 +38,7 @@ def quantise(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> onnx.ModelProt
                 activation_type=quantization.QuantType.QUInt8,
                 weight_type=quantization.QuantType.QInt8,
                 nodes_to_exclude=[node.name for node in _normalising(model.graph)] + _tail(model.graph),
-                extra_options={"TensorQuantOverrides": {normalised: [exact]}, "CalibMovingAverage": True},
+                extra_options={"TensorQuantOverrides": {normalised: [exact]}},
             )
             quantised = onnx.load(path)
     finally:
