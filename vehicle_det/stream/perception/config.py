@@ -15,7 +15,7 @@ class PerceptionConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     pitch_deg: Annotated[float, Meta(ge=-20, le=20)] | None = None  # downwards; learnt from traffic if not given
     class_heights_m: dict[str, Annotated[float, Meta(ge=0.05, le=10)]] = msgspec.field(default_factory=dict)
     tracking: bool = True
-    start_score: Annotated[float, Meta(gt=0, le=1)] = 0.35  # a weaker box can continue a track, but not start one
+    start_score: Annotated[float, Meta(gt=0, le=1)] = 0.29  # a weaker box can continue a track, but not start one
     keep_s: Annotated[float, Meta(gt=0, le=10)] = 1.0  # how long an unseen track keeps its id
     warnings: bool = True
     warn_ttc_s: Annotated[float, Meta(gt=0, le=10)] = 3.0

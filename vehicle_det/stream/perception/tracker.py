@@ -31,7 +31,7 @@ Y_SPEED, Y_SPEED_OF_FRAME = 0.4, 0.015
 GROWTH, GROWTH_AGILITY = 0.7, 0.4
 ASPECT, CUT_JITTER = 0.25, 0.07
 
-MAX_COST, MAX_WEAK_COST = 18.0, 7.0  # twice the negative log-likelihood
+MAX_COST, MAX_WEAK_COST = 18.0, 10.0  # twice the negative log-likelihood
 TAILS = 6.0  # Student's degrees of freedom: now and then one edge of a box jumps
 
 
