@@ -5,6 +5,8 @@ camera gives 500 frames/s of 640x360, and the real network looks at each at half
 """
 
 import argparse
+import ctypes
+import gc
 import logging
 import os
 import re
@@ -65,6 +67,9 @@ def main(clip: Path, frames: int, folder: Path, mqtt_port: int) -> None:
     cameras = (CameraConfig(source="mock", perception=PerceptionConfig(fov_deg=60)),)
     config = Config(detector=DetectorConfig(threads=1), cameras=cameras, outputs=outputs)
     camera, digest, samples_mb = road_camera(clip, 500, (640, 360)), Digest(), []
+    # Release what decoding the clip left behind, so that it cannot hide a leak.
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
     with serving(
         assemble(config, [camera.source], extra_sinks={"digest": digest}, open_detector=SmallDetector)
     ) as daemon:

@@ -56,6 +56,13 @@ def test_a_loop_is_blind_though_it_was_compressed_afterwards(tmp_path, codec, le
     assert set(found[12 + 14 :]) == {"frozen"}
 
 
+@pytest.mark.parametrize("shifts", [(0, 4, 8), (4, 8, 0), (8, 0, 4)])
+def test_a_slow_loop_is_not_taken_for_trembling_wherever_it_starts(shifts):
+    blocks = np.random.default_rng(0).integers(40, 200, (23, 40, 1)).repeat(16, 0).repeat(16, 1).repeat(3, 2)
+    found = verdicts(noisy(np.roll(blocks, shifts[index % 3], axis=1), index) for index in range(24))
+    assert set(found[3 + 14 :]) == {"frozen"}
+
+
 @pytest.mark.parametrize(
     "picture",
     [

@@ -131,6 +131,7 @@ class _EncodedLoop:
         self._steps: deque[float] = deque(maxlen=MAX_ENCODED_LOOP)  # newest first; 0 where nothing moved
         self._last_bgr: Pixels | None = None
         self._since_s: dict[int, float] = {}  # for each length of loop that still fits
+        self._widest: tuple[float, Pixels, Pixels] | None = None  # the loop's largest step, and its two pictures
         self._looping = False
 
     def update(self, bgr: Pixels, cells: Cells, step: float, time_s: float) -> tuple[bool, bool]:
@@ -147,12 +148,17 @@ class _EncodedLoop:
             if length in self._since_s or self._may_begin(length, step)
         }
         self._steps.appendleft(step if moved else 0.0)
-        if last_bgr is None or time_s - min(self._since_s.values(), default=time_s) < HOLD_S:
+        # A slow loop's single steps can pass for trembling, where its jump back to the start cannot.
+        if last_bgr is None or not self._since_s:
+            self._widest = None
+        elif self._widest is None or step > self._widest[0]:
+            self._widest = step, last_bgr, bgr
+        if self._widest is None or time_s - min(self._since_s.values()) < HOLD_S:
             self._looping = False
         elif not self._looping:
-            self._looping = not _only_trembles(last_bgr, bgr)
+            self._looping = not _only_trembles(*self._widest[1:])
             if not self._looping:
-                self._since_s = {}
+                self._since_s, self._widest = {}, None
         return moved, self._looping
 
     def _may_begin(self, length: int, step: float) -> bool:
