@@ -20,7 +20,7 @@ def box_overlap(a: Boxes, b: Boxes) -> NDArray[np.float32]:
 def box_iou(a: Boxes, b: Boxes) -> NDArray[np.float32]:
     """(len(a), len(b)) intersections over union."""
     overlap = box_overlap(a, b)
-    return overlap / np.maximum(box_area(a)[:, None] + box_area(b) - overlap, 1e-9)
+    return np.asarray(overlap / np.maximum(box_area(a)[:, None] + box_area(b) - overlap, 1e-9), np.float32)
 
 
 def clip_boxes(xyxy: Boxes, height: float, width: float) -> Boxes:

@@ -94,7 +94,7 @@ class Cropper:
             scale[0], shift[0] = -scale[0], size[0] - shift[0]
         # Boxes measure from pixel edges and OpenCV from pixel centres.
         matrix = np.column_stack([np.diag(scale), shift + scale / 2 - 0.5])
-        pad = rng.choice([PAD_GREY, 0, rng.integers(256)]).item()
+        pad = int(rng.choice([PAD_GREY, 0, int(rng.integers(256))]))
         window = cv2.warpAffine(bgr, matrix, hw[::-1], flags=cv2.INTER_LINEAR, borderValue=(pad, pad, pad))
         ignored = labels.ignored_xyxy if augment.mask_ignored else labels.ignored_xyxy[:0]
         moved = Labels(_move(labels.xyxy, scale, shift), labels.class_ids, _move(ignored, scale, shift))

@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 import torch
-from timm.optim import Muon
+from timm.optim.muon import Muon
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 

@@ -1,6 +1,7 @@
 """ImageNet's knowledge for a backbone that no pretrained weights fit: regress a teacher's feature maps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import timm
 import torch
@@ -15,7 +16,7 @@ TEACHER_LEVELS = (2, 3, 4)  # timm's indices for strides 8, 16 and 32
 class Teacher:
     def __init__(self, name: str, device: torch.device) -> None:
         try:
-            network = timm.create_model(name, pretrained=True, features_only=True, out_indices=TEACHER_LEVELS)
+            network: Any = timm.create_model(name, pretrained=True, features_only=True, out_indices=TEACHER_LEVELS)
         except (OSError, RuntimeError) as error:
             raise TrainingError(f"cannot load the teacher {name}: {error}") from error
         self.channels: list[int] = network.feature_info.channels()
