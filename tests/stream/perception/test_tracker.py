@@ -47,8 +47,8 @@ def test_weak_boxes_keep_a_track_alive_but_start_none():
     assert follow(frames) == [[1], [1]] + [[]] * 27 + [[1]]
 
 
-def test_a_doubtful_box_gets_an_id_when_it_is_seen_again():
-    assert follow((i / 10, [box(100, 0.4)]) for i in range(3)) == [[None], [1], [1]]
+def test_a_box_that_starts_a_track_has_its_id_at_once():
+    assert follow((i / 10, [box(100, 0.4)]) for i in range(3)) == [[1], [1], [1]]
 
 
 @pytest.mark.parametrize(("back_s", "track_id"), [(0.9, 1), (1.5, 2), (-5.0, 2)])

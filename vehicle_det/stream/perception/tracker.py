@@ -16,7 +16,6 @@ from vehicle_det.stream.perception.filters import Steady
 from vehicle_det.stream.perception.motion import Motion
 
 WEAK_SCORE = 0.1  # weaker boxes are not looked at
-SURE_SCORE = 0.5  # a track that starts this strongly has its id at once; others on their second box
 MAX_TRACKS = 500
 TENTATIVE_S = 0.25  # how long a track with one box waits for its second
 SAME_OBJECT_IOU = 0.6
@@ -36,7 +35,7 @@ TAILS = 6.0  # Student's degrees of freedom: now and then one edge of a box jump
 
 
 class Track:
-    """`id` is None until the track is confirmed. `class_id` never changes under one id."""
+    """The tracker gives the `id`, and a new one after a change of class: `class_id` never changes under one id."""
 
     __slots__ = ("aspect", "boxes", "class_id", "id", "motion", "seen_s", "size", "votes", "x", "y")
 
@@ -127,7 +126,7 @@ class Tracker:
                     owner.id = next(self._ids)
         for row in self._newcomers(found, owners, scores, class_ids):
             track = owners[row] = Track(shapes[row], class_ids[row], scores[row], time_s, frame_px)
-            track.id = next(self._ids) if scores[row] >= SURE_SCORE else None
+            track.id = next(self._ids)
             self.tracks.append(track)
         if len(self.tracks) > MAX_TRACKS:
             self.tracks = sorted(self.tracks, key=lambda track: -track.seen_s)[:MAX_TRACKS]
@@ -153,7 +152,7 @@ class Tracker:
             track = self.tracks[index]
             if owners[row] or index in taken or self._families[track.class_id] != self._families[ids[row]]:
                 continue
-            if not weak or (cost < MAX_WEAK_COST and track.id):
+            if not weak or cost < MAX_WEAK_COST:
                 owners[row] = track
                 taken.add(index)
         return owners
