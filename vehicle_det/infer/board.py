@@ -18,7 +18,7 @@ OLDEST_L4T = (36, 4)  # the first with TensorRT 10
 
 
 def is_jetson() -> bool:
-    return (ROOT / RELEASE_FILE).exists() or "nvidia,tegra" in _text("proc/device-tree/compatible")
+    return (ROOT / RELEASE_FILE).exists() or "nvidia,tegra" in read("proc/device-tree/compatible")
 
 
 def has_desktop_gpu() -> bool:
@@ -26,20 +26,20 @@ def has_desktop_gpu() -> bool:
 
 
 def board_name() -> str | None:
-    return _text("proc/device-tree/model").strip("\0\n") or None
+    return read("proc/device-tree/model").strip("\0\n") or None
 
 
 def l4t_version() -> tuple[int, ...] | None:
     """(36, 4, 4) from a first line such as `# R36 (release), REVISION: 4.4, ...`."""
-    match = re.match(r"# R(\d+) .*?REVISION: (\d+(?:\.\d+)*)", _text(RELEASE_FILE))
+    match = re.match(r"# R(\d+) .*?REVISION: (\d+(?:\.\d+)*)", read(RELEASE_FILE))
     return (int(match[1]), *map(int, match[2].split("."))) if match else None
 
 
 def power_modes() -> tuple[str | None, dict[str, int]]:
     """The mode in use and the number of every mode, by name. The numbers differ from board to board."""
-    listed = re.findall(r"^<\s*POWER_MODEL\s+ID=(\d+)\s+NAME=([^\s>]+)", _text("etc/nvpmodel.conf"), re.MULTILINE)
+    listed = re.findall(r"^<\s*POWER_MODEL\s+ID=(\d+)\s+NAME=([^\s>]+)", read("etc/nvpmodel.conf"), re.MULTILINE)
     numbers = {name: int(number) for number, name in listed}
-    status = re.search(r"pmode:(\d+)", _text("var/lib/nvpmodel/status"))
+    status = re.search(r"pmode:(\d+)", read("var/lib/nvpmodel/status"))
     return next((name for name in numbers if status and numbers[name] == int(status[1])), None), numbers
 
 
@@ -48,14 +48,16 @@ def cameras() -> dict[Path, str]:
     folder = "sys/class/video4linux"
     nodes = sorted(node.name for node in (ROOT / folder).glob("video*"))
     return {
-        ROOT / "dev" / node: _text(f"{folder}/{node}/name").strip()
+        ROOT / "dev" / node: read(f"{folder}/{node}/name").strip()
         for node in nodes
-        if _text(f"{folder}/{node}/index").strip() in ("", "0")
+        if read(f"{folder}/{node}/index").strip() in ("", "0")
     }
 
 
-def _text(path: str) -> str:
+def read(path: str | Path) -> str:
+    """A file under the root; empty if it cannot be read."""
     try:
-        return (ROOT / path).read_text(errors="replace")
+        # A sensor that is powered down answers "try again", which Python turns into None.
+        return ((ROOT / path).read_bytes() or b"").decode(errors="replace")
     except OSError:
         return ""
