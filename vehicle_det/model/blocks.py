@@ -1,11 +1,19 @@
-"""Blocks of EfficientNetV2 (Tan and Le, 2021) and of YOLOv5."""
+"""Blocks of EfficientNetV2 (Tan and Le, 2021), MobileNetV3 (Howard et al., 2019), YOLOv3 and YOLOv5."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from vehicle_det.model.architecture import Activation, Stage
 
-ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
+ACTIVATIONS: dict[Activation, Callable[..., nn.Module]] = {
+    "relu": nn.ReLU,
+    "silu": nn.SiLU,
+    "leaky": partial(nn.LeakyReLU, 0.1),
+    "hardswish": nn.Hardswish,
+}
 
 
 class Normed(nn.Sequential):
@@ -40,15 +48,22 @@ class PatchStem(nn.Module):
         return self.body(nn.functional.pad(grouped, (0, 1, 0, 2)))
 
 
+def focus(out_chs: int, act: Activation) -> Normed:
+    """YOLOv5's Focus stacks each 2x2 of pixels as channels for a 3x3 convolution, which is this one convolution."""
+    return Normed(nn.Conv2d(3, out_chs, 6, 2, 2, bias=False), out_chs, act)
+
+
 class SqueezeExcite(nn.Module):
-    def __init__(self, channels: int, squeezed: int, act: Activation) -> None:
+    """`hard` is MobileNetV3's form."""
+
+    def __init__(self, channels: int, squeezed: int, act: Activation, hard: bool = False) -> None:
         super().__init__()
         self.gate = nn.Sequential(
             nn.AdaptiveAvgPool2d(1),
             nn.Conv2d(channels, squeezed, 1),
-            ACTIVATIONS[act](),
+            ACTIVATIONS["relu" if hard else act](),
             nn.Conv2d(squeezed, channels, 1),
-            nn.Sigmoid(),
+            nn.Hardsigmoid() if hard else nn.Sigmoid(),
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -56,11 +71,11 @@ class SqueezeExcite(nn.Module):
 
 
 class InvertedResidual(nn.Module):
-    """MBConv, or Fused-MBConv, which expands with one dense convolution."""
+    """MBConv; Fused-MBConv, which expands with one dense convolution; or MobileNetV3's form of MBConv."""
 
     def __init__(self, in_chs: int, stage: Stage, stride: int, act: Activation) -> None:
         super().__init__()
-        hidden = round(in_chs * stage.expand)
+        hidden, mobile = round(in_chs * stage.expand), stage.block == "mobile"
         self.residual = stride == 1 and in_chs == stage.channels
         if stage.block == "fused" and stage.expand == 1:
             self.body = nn.Sequential(conv(in_chs, stage.channels, act, stage.kernel, stride))
@@ -69,9 +84,10 @@ class InvertedResidual(nn.Module):
         if stage.block == "fused":
             layers = [conv(in_chs, hidden, act, stage.kernel, stride)]
         else:
-            layers = [conv(in_chs, hidden, act), conv(hidden, hidden, act, stage.kernel, stride, groups=hidden)]
+            layers = [] if mobile and hidden == in_chs else [conv(in_chs, hidden, act)]
+            layers.append(conv(hidden, hidden, act, stage.kernel, stride, groups=hidden))
         if stage.squeeze:
-            layers.append(SqueezeExcite(hidden, round(in_chs * stage.squeeze), act))
+            layers.append(SqueezeExcite(hidden, round(in_chs * stage.squeeze), act, hard=mobile))
         self.body = nn.Sequential(*layers, conv(hidden, stage.channels, None))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -79,7 +95,7 @@ class InvertedResidual(nn.Module):
 
 
 class SPPF(nn.Module):
-    """YOLOv5's pooling pyramid: three 5x5 pools in a row see 5, 9 and 13 cells."""
+    """YOLOv5's pooling pyramid: three 5x5 pools in a row give what SPP's pools of 5, 9 and 13 do."""
 
     def __init__(self, in_chs: int, out_chs: int, act: Activation) -> None:
         super().__init__()
@@ -101,15 +117,56 @@ class Plain(nn.Sequential):
         super().__init__(conv(in_chs, out_chs, act), conv(out_chs, out_chs, act, 3))
 
 
-class C3(nn.Module):
-    """YOLOv5's cross-stage block as its neck uses it: one bottleneck, no shortcut."""
+class Bottleneck(nn.Sequential):
+    def __init__(self, channels: int, hidden: int, act: Activation, shortcut: bool, first_kernel: int = 1) -> None:
+        super().__init__(conv(channels, hidden, act, first_kernel), conv(hidden, channels, act, 3))
+        self.shortcut = shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x) if self.shortcut else super().forward(x)
+
+
+class FiveConvs(nn.Sequential):
+    """YOLOv3's neck block: three 1x1 convolutions with two wider 3x3 ones between them."""
 
     def __init__(self, in_chs: int, out_chs: int, act: Activation) -> None:
+        super().__init__(conv(in_chs, out_chs, act))
+        for _ in range(2):
+            self.extend(nn.Sequential(conv(out_chs, 2 * out_chs, act, 3), conv(2 * out_chs, out_chs, act)))
+
+
+class C3(nn.Module):
+    """YOLOv5's cross-stage block. The defaults are its neck's."""
+
+    def __init__(self, in_chs: int, out_chs: int, act: Activation, repeats: int = 1, shortcut: bool = False) -> None:
         super().__init__()
         half = out_chs // 2
-        self.deep = nn.Sequential(conv(in_chs, half, act), Plain(half, half, act))
+        self.deep = nn.Sequential(
+            conv(in_chs, half, act), *(Bottleneck(half, half, act, shortcut) for _ in range(repeats))
+        )
         self.bypass = conv(in_chs, half, act)
         self.merge = conv(2 * half, out_chs, act)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.merge(torch.cat([self.deep(x), self.bypass(x)], 1))
+
+
+class C2f(nn.Module):
+    """C3 with two 3x3 convolutions in each bottleneck, and every bottleneck's output merged (Cao, 2024)."""
+
+    def __init__(self, in_chs: int, out_chs: int, act: Activation, repeats: int = 1, shortcut: bool = False) -> None:
+        super().__init__()
+        half = out_chs // 2
+        # Two convolutions do the work of one and a split, which would copy the map.
+        self.bypass, self.first = conv(in_chs, half, act), conv(in_chs, half, act)
+        self.deep = nn.ModuleList(Bottleneck(half, half, act, shortcut, 3) for _ in range(repeats))
+        self.merge = conv((2 + repeats) * half, out_chs, act)
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = [self.bypass(x), self.first(x)]
+        for bottleneck in self.deep:
+            parts.append(bottleneck(parts[-1]))
+        return self.merge(torch.cat(parts, 1))
+
+
+CROSS_STAGE = {"c3": C3, "c2f": C2f}

@@ -13,6 +13,8 @@ from vehicle_det.model.odconv import ODConv
 
 PRIOR_LOGIT = -5.0  # nearly every cell is background
 CELLS_PER_UNIT = 2.0  # of a regressed distance
+BIN_PRIOR_SLOPE = -0.4  # logits that fall like this start a distribution's mean at about two cells too
+MAX_LOG_SCALE = 5.0  # keeps YOLOv3's boxes finite
 
 
 class Predictions(NamedTuple):
@@ -23,6 +25,7 @@ class Predictions(NamedTuple):
     centres: Tensor  # (A, 2) of the cells, x then y
     strides: Tensor  # (A, 1)
     objectness: Tensor | None = None  # (B, A, 1) logits, from an anchor head
+    bins: Tensor | None = None  # (B, A, 4, bins) logits of each side's distance, in cells
 
     def scores(self) -> Tensor:
         scores = self.logits.sigmoid()
@@ -30,23 +33,33 @@ class Predictions(NamedTuple):
 
 
 class DistanceHead(nn.Module):
-    """Each cell regresses its distances to the four sides of a box."""
+    """Each cell regresses its distances to the four sides of a box.
+
+    With bins, each distance is the mean of a predicted distribution (Li et al., "Generalized Focal Loss", 2020).
+    """
 
     boxes_per_cell = 1
-    shared_outputs = 4  # of each box, before its class scores
 
     def __init__(self, in_chs: Sequence[int], classes: int, head: Head, act: Activation) -> None:
         super().__init__()
         self.towers = _towers(in_chs, head, act)
-        self.outputs = _outputs(head.channels or in_chs, [1.0] * 4 + [PRIOR_LOGIT] * classes)
+        side = [BIN_PRIOR_SLOPE * index for index in range(head.bins)] or [1.0]
+        self.bins, self.shared_outputs = head.bins, 4 * len(side)  # outputs of each box, before its class scores
+        self.outputs = _outputs(head.channels or in_chs, side * 4 + [PRIOR_LOGIT] * classes)
 
     def forward(self, maps: Sequence[Tensor]) -> Predictions:
         levels = _levels(maps, self.towers, self.outputs)
         raw = torch.cat([level.flatten(1, 2) for level in levels], 1).float()
         cells = torch.cat([_cells(level, stride) for level, stride in zip(levels, STRIDES, strict=True)])
         centres, strides = cells[:, :2], cells[:, 2:]
-        reach = torch.cat([-strides, -strides, strides, strides], 1) * CELLS_PER_UNIT
-        return Predictions(raw[..., :4] * reach + torch.cat([centres, centres], 1), raw[..., 4:], centres, strides)
+        reach, distances, bins = torch.cat([-strides, -strides, strides, strides], 1), raw[..., :4], None
+        if self.bins:
+            bins = raw[..., : self.shared_outputs].reshape(raw.shape[0], -1, 4, self.bins)
+            distances = (bins.softmax(3) * torch.arange(self.bins, device=raw.device).float()).sum(3)
+        else:
+            reach = reach * CELLS_PER_UNIT
+        xyxy = distances * reach + torch.cat([centres, centres], 1)
+        return Predictions(xyxy, raw[..., self.shared_outputs :], centres, strides, bins=bins)
 
 
 class AnchorHead(nn.Module):
@@ -68,12 +81,29 @@ class AnchorHead(nn.Module):
         raw = torch.cat([level.reshape(level.shape[0], -1, per_box) for level in levels], 1).float()
         priors = torch.cat([_priors(*each) for each in zip(levels, STRIDES, self.anchors.float(), strict=True)])
         centres, strides, anchors = priors[:, :2], priors[:, 2:3], priors[:, 3:]
-        shift, scale = (2 * raw[..., :4].sigmoid()).split(2, 2)
-        middle, half = centres + (shift - 1) * strides, scale * scale * anchors / 2
+        shift, scale = self._decode(raw[..., :4])
+        middle, half = centres + shift * strides, scale * anchors / 2
         return Predictions(torch.cat([middle - half, middle + half], 2), raw[..., 5:], centres, strides, raw[..., 4:5])
 
+    def _decode(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """The shift from the cell's centre, in cells, and the factor on the anchor's sides."""
+        shift, scale = (2 * raw.sigmoid()).split(2, 2)
+        return shift - 1, scale * scale
 
-HEADS: dict[str, type[DistanceHead | AnchorHead]] = {"distance": DistanceHead, "anchor": AnchorHead}
+
+class DarknetHead(AnchorHead):
+    """YOLOv3's (Redmon and Farhadi, 2018): a box's centre stays in its cell, and its size is an exponential."""
+
+    def _decode(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        share = raw[..., 2:].clamp(-MAX_LOG_SCALE, MAX_LOG_SCALE).sigmoid()
+        return raw[..., :2].sigmoid() - 0.5, share / (1 - share)  # a sigmoid's odds are the exponential
+
+
+HEADS: dict[str, type[DistanceHead | AnchorHead]] = {
+    "distance": DistanceHead,
+    "anchor": AnchorHead,
+    "darknet": DarknetHead,
+}
 
 
 def _towers(in_chs: Sequence[int], head: Head, act: Activation) -> nn.ModuleList:
@@ -83,6 +113,8 @@ def _towers(in_chs: Sequence[int], head: Head, act: Activation) -> nn.ModuleList
 
 
 def _tower(in_chs: int, out_chs: int, head: Head, act: Activation) -> nn.Sequential:
+    if head.kind == "darknet":
+        return nn.Sequential(conv(in_chs, out_chs, act, 3))
     last: nn.Module
     if head.odconv_kernels:
         normed = Normed(nn.Identity(), out_chs, act)

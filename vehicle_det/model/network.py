@@ -2,13 +2,17 @@
 
 from torch import Tensor, nn
 
-from vehicle_det.model.architecture import Architecture
+from vehicle_det.model.architecture import Architecture, at_width
 from vehicle_det.model.backbone import EfficientNetV2
 from vehicle_det.model.head import HEADS, Predictions
-from vehicle_det.model.neck import FpnPan
+from vehicle_det.model.neck import Fpn, FpnPan
 
 PIXEL_ZERO = 128
 PIXEL_SCALE = 1 / 64
+
+
+def normalise(bgr: Tensor) -> Tensor:
+    return ((bgr - PIXEL_ZERO) * PIXEL_SCALE).permute(0, 3, 1, 2)
 
 
 class Network(nn.Module):
@@ -17,17 +21,17 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture, classes: int) -> None:
         super().__init__()
         self.architecture, act = architecture, architecture.activation
-        self.backbone = EfficientNetV2(architecture.backbone, act)
-        self.neck = FpnPan(self.backbone.channels, architecture.neck, act)
-        self.head = HEADS[architecture.head.kind](architecture.neck.channels, classes, architecture.head, act)
+        built = at_width(architecture)
+        self.backbone = EfficientNetV2(built.backbone, act)
+        self.neck = (FpnPan if built.neck.bottom_up else Fpn)(self.backbone.channels, built.neck, act)
+        self.head = HEADS[built.head.kind](built.neck.channels, classes, built.head, act)
 
     def forward(self, bgr: Tensor) -> Predictions:
         return self.detect(self.features(bgr))
 
     def features(self, bgr: Tensor) -> list[Tensor]:
         # The cast comes first because TensorRT cannot transpose uint8.
-        x = (bgr.to(next(self.parameters()).dtype) - PIXEL_ZERO) * PIXEL_SCALE
-        return self.backbone(x.permute(0, 3, 1, 2))
+        return self.backbone(normalise(bgr.to(next(self.parameters()).dtype)))
 
     def detect(self, features: list[Tensor]) -> Predictions:
         return self.head(self.neck(features))
