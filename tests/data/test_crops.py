@@ -58,3 +58,30 @@ def test_each_colour_effect_changes_a_copy(effect):
     results = [recolour(bgr, colour, np.random.default_rng(seed)) for seed in range(3)]
     assert any((result != before).any() for result in results)
     assert (bgr == before).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pasted_objects_are_labelled_and_bury_none(pictures, seed):
+    def crop(pasted):
+        augment = Augment(colour=PLAIN, pasted=pasted)
+        return Cropper(pictures, "ab", 320, augment).crop((192, 256), np.random.default_rng(seed))
+
+    (_, before), (bgr, labels) = crop(0), crop(8)
+    assert len(labels.xyxy) > len(before.xyxy)
+    assert (labels.xyxy[: len(before.xyxy)] == before.xyxy).all()
+    pure = bgr.astype(int) - np.median(bgr, axis=2, keepdims=True)
+    for class_id in 0, 1:
+        xyxy = labels.xyxy[labels.class_ids == class_id]
+        assert painted(np.concatenate([xyxy, labels.ignored_xyxy]), (192, 256), 1)[pure[..., class_id] > 150].all()
+    assert pure[painted(labels.xyxy[-1:], (192, 256), -1), labels.class_ids[-1]].max() > 100
+
+
+@pytest.mark.parametrize(("by_drive", "share"), [(0, 0.1), (1, 0.5)])
+def test_a_short_drive_can_count_as_much_as_a_long_one(pictures, by_drive, share):
+    whole = pictures.samples[0]
+    blue, green = (Labels(whole.labels.xyxy[[n]], np.zeros(1, np.int32), whole.labels.xyxy[:0]) for n in (0, 1))
+    samples = [Sample(whole.image, blue, drive="long")] * 9 + [Sample(whole.image, green, drive="short")]
+    augment = Augment(colour=PLAIN, mosaic=0, on_object=1, by_drive=by_drive, zoom=0, stretch=0, scale=(1, 1))
+    cropper, rng = Cropper(Pictures(samples, 400, 10**7), "a", 200, augment), np.random.default_rng(0)
+    widths = np.array([np.ptp(cropper.crop((96, 96), rng)[1].xyxy[0, ::2]) for _ in range(400)])
+    assert (widths < 30).mean() == pytest.approx(share, abs=0.07)

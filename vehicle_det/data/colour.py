@@ -26,6 +26,7 @@ class Colour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     blur: Share = 0.12
     noise: Share = 0.15
     jpeg: Share = 0.08
+    shade: Share = 0.0
 
 
 def recolour(bgr: Pixels, colour: Colour, rng: np.random.Generator) -> Pixels:
@@ -33,6 +34,8 @@ def recolour(bgr: Pixels, colour: Colour, rng: np.random.Generator) -> Pixels:
     image = cv2.LUT(cv2.transform(bgr, _channel_mix(colour, rng)), _tone_curve(colour.jitter, night, rng))
     if night:
         _add_glare(cast(Pixels, image), rng)
+    if colour.shade and rng.random() < colour.shade:
+        image = cv2.multiply(image, _shade(image.shape[0], image.shape[1], rng), scale=1 / 128)
     if rng.random() < colour.blur:
         image = cv2.GaussianBlur(image, (5, 5), sigmaX=rng.uniform(0.4, 1.3), sigmaY=rng.uniform(0.4, 1.0))
     if rng.random() < colour.noise:
@@ -70,6 +73,15 @@ def _add_glare(image: Pixels, rng: np.random.Generator) -> None:
         cv2.circle(lamps, centre, int(rng.integers(0, 3)), (*sorted(rng.uniform(40, 255, 2).tolist()), 255), -1)
     glow = cv2.addWeighted(lamps, 0.7, cv2.GaussianBlur(lamps, (0, 0), 2.5), 1.5, 0)
     cv2.add(image, cv2.resize(glow, (width, height)), dst=image)
+
+
+def _shade(height: int, width: int, rng: np.random.Generator) -> Pixels:
+    """Patches of sun and shadow, as gains in 128ths."""
+    cells = rng.integers(0, 256, rng.integers(2, 7, 2), np.uint8)
+    field = cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
+    edge = (_LEVELS - rng.uniform(0.3, 0.7)) * rng.uniform(2, 20) + 0.5
+    gains = np.interp(edge, [0, 1], [rng.uniform(35, 100), rng.uniform(120, 190)]).astype(np.uint8)
+    return cast(Pixels, cv2.cvtColor(cv2.LUT(field, gains), cv2.COLOR_GRAY2BGR))
 
 
 def _noise(height: int, width: int, rng: np.random.Generator) -> Pixels:

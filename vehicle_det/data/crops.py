@@ -16,10 +16,13 @@ from vehicle_det.data.dataset import Labels
 from vehicle_det.data.drive.render import render
 from vehicle_det.data.drive.scenarios import random_scene
 from vehicle_det.data.drive.scene import Camera
+from vehicle_det.data.paste import joined, paste, shifted
 from vehicle_det.data.pictures import Pictures
 
 MIN_VISIBLE = 0.25  # of a box's area; a smaller remnant is neither an object nor background
 MIN_SIDE_PX = 2
+PATCH_MARGIN = (0.08, 0.4)  # on each side of a pasted object, of its size
+MAX_PATCH = 0.75  # of a crop's side
 
 Side = Annotated[int, msgspec.Meta(ge=2 * STRIDE, le=4096, multiple_of=STRIDE)]
 Scale = Annotated[float, msgspec.Meta(ge=0.05, le=10)]
@@ -36,6 +39,8 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     quadrants: Share = 0.4  # chance that they are four rather than two, where the crop is tall enough
     on_object: Share = 0.8  # chance that a tile is placed on an object rather than anywhere
     balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
+    by_drive: Share = 0.0  # the same for drives, within a class: a long drive shows the same few people over and over
+    pasted: Annotated[float, msgspec.Meta(ge=0, le=50)] = 0.0  # mean number of patches from other pictures on a crop
     drawn: Share = 0.0  # share of crops that show the drawn drive, if the classes are exactly its own
     mask_ignored: bool = True  # false teaches the data set's ignored areas as background
     colour: Colour = Colour()
@@ -55,21 +60,22 @@ class Cropper:
         self._drawn_ids = np.array([names.index(name) for name in ROAD_CLASSES], np.int32) if on_road else None
         per_picture = [sample.labels.class_ids for sample in pictures.samples]
         self._first_objects = np.cumsum([0, *map(len, per_picture)])
-        class_ids = np.concatenate(per_picture)
-        self._cumulative = np.cumsum(np.bincount(class_ids)[class_ids] ** -float(augment.balance))
+        drives = np.unique([sample.drive for sample in pictures.samples], return_inverse=True)[1]
+        weights = _weights(np.concatenate(per_picture), drives.repeat(np.diff(self._first_objects)), augment)
+        self._cumulative = np.cumsum(weights)
 
     def crop(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
         if rng.random() < self._augment.drawn and self._drawn_ids is not None:
             return self._drawn(hw, self._drawn_ids, rng)
         canvas = np.empty((*hw, 3), np.uint8)
-        boxes, class_ids, ignored = [], [], []
+        tiles = []
         for (top, bottom), (left, right) in self._tiles(hw, rng):
             canvas[top:bottom, left:right], labels = self._window((bottom - top, right - left), rng)
-            corner = np.array([left, top, left, top], np.float32)
-            boxes.append(labels.xyxy + corner)
-            class_ids.append(labels.class_ids)
-            ignored.append(labels.ignored_xyxy + corner)
-        return canvas, Labels(np.concatenate(boxes), np.concatenate(class_ids), np.concatenate(ignored))
+            tiles.append(shifted(labels, left, top))
+        labels = joined(tiles)
+        for _ in range(rng.poisson(self._augment.pasted)):
+            labels = paste(canvas, labels, *self._patch(hw, rng), rng)
+        return canvas, labels
 
     def _tiles(self, hw: tuple[int, int], rng: np.random.Generator) -> list[tuple[tuple[int, int], ...]]:
         rows, columns = [0, hw[0]], [0, hw[1]]
@@ -80,7 +86,7 @@ class Cropper:
         return list(product(pairwise(rows), pairwise(columns)))
 
     def _window(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
-        augment, size = self._augment, np.array(hw[::-1])
+        size = np.array(hw[::-1])
         bgr, labels, focus = self._pick(rng)
         scale = self._scale(rng) * self._long_side / max(bgr.shape[:2])
         slack = size - scale * bgr.shape[1::-1]
@@ -90,8 +96,34 @@ class Cropper:
             room = size - scale * (focus[2:] - focus[:2])
             shift = room * rng.uniform(-0.05, 1.05, 2) - scale * focus[:2]
             shift = shift.clip(np.minimum(slack, 0), np.maximum(slack, 0))
+        return self._warp(bgr, labels, scale, shift, hw, rng)
+
+    def _patch(self, crop_hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+        """An object with a little of its surroundings. Some patches show none, so that a seam gives nothing away."""
+        bgr, labels, focus = self._pick(rng)
+        if focus is None:
+            corner = rng.uniform(0, 0.7, 2) * bgr.shape[1::-1]
+            focus = np.concatenate([corner, corner + bgr.shape[0] * rng.uniform(0.06, 0.3, 2)]).astype(np.float32)
+        size = focus[2:] - focus[:2]
+        margins = rng.uniform(*PATCH_MARGIN, (2, 2)) * (size + size.mean()) / 2
+        low, high = (focus[:2] - margins[0]).clip(min=0), (focus[2:] + margins[1]).clip(max=bgr.shape[1::-1])
+        scale = self._scale(rng) * self._long_side / max(bgr.shape[:2])
+        scale *= min(1, *(MAX_PATCH * np.array(crop_hw[::-1]) / (scale * (high - low).clip(min=1))))
+        width, height = np.ceil(scale * (high - low)).clip(min=1).astype(int).tolist()
+        return self._warp(bgr, labels, scale, -scale * low, (height, width), rng)
+
+    def _warp(
+        self,
+        bgr: Pixels,
+        labels: Labels,
+        scale: np.ndarray,
+        shift: np.ndarray,
+        hw: tuple[int, int],
+        rng: np.random.Generator,
+    ) -> tuple[Pixels, Labels]:
+        augment = self._augment
         if rng.random() < augment.flip:
-            scale[0], shift[0] = -scale[0], size[0] - shift[0]
+            scale[0], shift[0] = -scale[0], hw[1] - shift[0]
         # Boxes measure from pixel edges and OpenCV from pixel centres.
         matrix = np.column_stack([np.diag(scale), shift + scale / 2 - 0.5])
         pad = int(rng.choice([PAD_GREY, 0, int(rng.integers(256))]))
@@ -120,6 +152,14 @@ class Cropper:
         seen = truth.visible >= MIN_VISIBLE
         labels = Labels(truth.xyxy[seen], ids[truth.class_ids[seen]], truth.xyxy[~seen])
         return recolour(bgr, self._augment.colour, rng), _cut(labels, hw)
+
+
+def _weights(class_ids: np.ndarray, drives: np.ndarray, augment: Augment) -> np.ndarray:
+    """How often to pick each object."""
+    _, group, sizes = np.unique(np.column_stack([class_ids, drives]), axis=0, return_inverse=True, return_counts=True)
+    weights = sizes[group.ravel()] ** -float(augment.by_drive)
+    counts = np.bincount(class_ids)[class_ids]
+    return np.asarray(weights * counts / np.bincount(class_ids, weights)[class_ids] * counts ** -float(augment.balance))
 
 
 def _move(xyxy: Boxes, scale: np.ndarray, shift: np.ndarray) -> Boxes:

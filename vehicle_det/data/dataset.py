@@ -22,6 +22,7 @@ class Sample:
     labels: Labels
     crowd_ids: tuple[int, ...] = ()  # COCO's crowds: the classes of the first ignored areas
     kitti_file: Path | None = None  # KITTI's label file, which holds more than `labels` does
+    drive: str = ""  # the recording that it is a frame of, where that is known
 
 
 @dataclass(frozen=True, slots=True, eq=False)

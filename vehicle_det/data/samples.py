@@ -1,6 +1,7 @@
 """From labels as a file states them to checked boxes in the upright picture. Every format comes through here."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ def read_samples(catalog: Catalog, pictures: Sequence[str], rename: Mapping[str,
     samples = []
     for picture in pictures:
         with catalog.findings.collecting():
-            samples.append(_sample(catalog.tree.root / picture, catalog.annotate(picture), ids, catalog.findings))
+            sample = _sample(catalog.tree.root / picture, catalog.annotate(picture), ids, catalog.findings)
+            samples.append(replace(sample, drive=catalog.drives.get(picture, "")))
     return Dataset(classes, tuple(samples))
 
 
