@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from vehicle_det.model.odconv import ODConv, StaticODConv, set_temperature
+from vehicle_det.model.odconv import ODConv, make_static, set_temperature
 
 FORMS = list(product([1, 3, 5], [1, 2], [1, 4]))
 
@@ -39,7 +39,8 @@ def test_both_forms_equal_the_formula(kernel, stride, kernels, batch):
     layer, x = layer_and_input(kernel, stride, kernels, batch)
     expected = torch.cat([by_the_formula(layer, picture[None]) for picture in x])
     torch.testing.assert_close(layer(x), expected)
-    torch.testing.assert_close(StaticODConv(layer)(x), expected)
+    make_static(layer)
+    torch.testing.assert_close(layer(x), expected)
 
 
 def test_every_attention_learns():

@@ -15,6 +15,7 @@ from vehicle_det.model.architecture import Head
 from vehicle_det.model.network import Network
 from vehicle_det.train.batches import Batches
 from vehicle_det.train.learner import Learner, learning_rate
+from vehicle_det.train.machine import unstride_depthwise
 from vehicle_det.train.recipe import Mimic, Schedule, load_recipe
 from vehicle_det.train.team import Team
 
@@ -78,3 +79,24 @@ def test_the_rate_rises_then_falls():
     rates = [learning_rate(Schedule(epochs=1, rate=1, warmup=0.1), step / 20) for step in range(21)]
     assert all(0 < a < b for a, b in pairwise(rates[:3]))
     assert all(a > b > 0 for a, b in pairwise(rates[2:]))
+
+
+def test_frozen_stages_stay_and_the_rest_of_the_backbone_learns_slowly(batch):
+    def moves(**changes):
+        learner = new_learner(msgspec.structs.replace(RECIPE, schedule=Schedule(epochs=1, **changes)))
+        before = deepcopy(learner.network.state_dict())
+        learner.step(batch, 0, 0.5)
+        return {name: (x - before[name]).float().norm() for name, x in learner.network.state_dict().items()}
+
+    plain, careful = moves(frozen_stages=1), moves(frozen_stages=1, backbone_rate=0.25)
+    assert not any(move for name, move in careful.items() if name.startswith(("backbone.stem", "backbone.stages.0")))
+    for name, share in ("backbone.stages.1.0.body.0.conv.weight", 0.25), ("neck.lateral32.conv.weight", 1):
+        assert careful[name] / plain[name] == pytest.approx(share, rel=0.01)
+
+
+def test_unstriding_changes_no_result():
+    layer, x = torch.nn.Conv2d(8, 8, 3, 2, 1, groups=8), torch.randn(2, 8, 9, 12)
+    expected = layer(x)
+    unstride_depthwise(layer)
+    assert layer.stride == (1, 1)
+    torch.testing.assert_close(layer(x), expected)

@@ -28,6 +28,7 @@ class ODConv(nn.Module):
     """
 
     temperature: Tensor
+    static = False
 
     def __init__(
         self,
@@ -59,8 +60,10 @@ class ODConv(nn.Module):
         x = x * attention.channel
         if attention.spatial is None and attention.kernel is None:
             y = functional.conv2d(x, self.weight, stride=self.stride)
+        elif self.static or int(x.shape[0]) > 1:
+            y = self._scale_activations(x, attention)
         else:
-            y = self._convolve_each(x, self._mix(attention))
+            y = self._scale_weights(x, attention)
         return self.before_filter(y) * attention.filter
 
     def attend(self, x: Tensor) -> Attention:
@@ -78,47 +81,31 @@ class ODConv(nn.Module):
             kernel=logits(self.kernel_logits).softmax(1) if self.kernel_logits else None,
         )
 
-    def _mix(self, attention: Attention) -> Tensor:
-        """(batch, out, in, k, k): each picture's own weights."""
-        weight = self.weight.reshape(1, self.kernels, -1, *self.weight.shape[1:])
+    def _scale_weights(self, x: Tensor, attention: Attention) -> Tensor:
+        """The paper's form, for one picture. Sizes are plain integers because ONNX needs the kernel's shape."""
+        weight = self.weight.reshape(self.kernels, -1, *map(int, self.weight.shape[1:]))
         if attention.kernel is not None:
-            weight = weight * attention.kernel.reshape(-1, self.kernels, 1, 1, 1, 1)
-        weight = weight.sum(1)
+            weight = weight * attention.kernel.reshape(-1, 1, 1, 1, 1)
+        weight = weight.sum(0)
         if attention.spatial is not None:
-            weight = weight * attention.spatial.reshape(-1, 1, 1, self.kernel, self.kernel)
-        return weight
+            weight = weight * attention.spatial.reshape(self.kernel, self.kernel)
+        weight = weight.reshape(self.filter_logits.out_channels, *map(int, self.weight.shape[1:]))
+        return functional.conv2d(x, weight, stride=self.stride, padding=self.kernel // 2)
 
-    def _convolve_each(self, x: Tensor, weight: Tensor) -> Tensor:
-        """The batch is folded into groups. Sizes are plain integers because ONNX needs the kernel's shape."""
-        batch = int(x.shape[0])
-        weight = weight.reshape(batch * self.filter_logits.out_channels, *map(int, self.weight.shape[1:]))
-        if batch == 1:
-            return functional.conv2d(x, weight, stride=self.stride, padding=self.kernel // 2)
-        y = functional.conv2d(x.flatten(0, 1)[None], weight, stride=self.stride, padding=self.kernel // 2, groups=batch)
-        return y[0].unflatten(0, (batch, -1))
+    def _scale_activations(self, x: Tensor, attention: Attention) -> Tensor:
+        """The same function with constant weights, which a whole batch can share.
 
-
-class StaticODConv(nn.Module):
-    """The same function with constant weights, for inference: the attentions scale activations instead.
-
-    Each tap of the kernel becomes a shifted copy of the input, and each kernel its own set of outputs.
-    """
-
-    def __init__(self, source: ODConv) -> None:
-        super().__init__()
-        self.source = source
-        self.weight = nn.Parameter(source.weight.detach().permute(0, 2, 3, 1).flatten(1)[..., None, None])
-
-    def forward(self, x: Tensor) -> Tensor:
-        source, attention = self.source, self.source.attend(x)
-        y = functional.conv2d(self._taps(x * attention.channel, attention.spatial), self.weight)
-        if attention.kernel is not None:
-            outputs = y.split(source.filter_logits.out_channels, 1)
-            y = reduce(torch.add, map(torch.mul, outputs, attention.kernel.split(1, 1)))
-        return source.before_filter(y) * attention.filter
+        Each tap of the kernel becomes a shifted copy of the input, and each kernel its own set of outputs.
+        """
+        weight = self.weight.permute(0, 2, 3, 1).reshape(int(self.weight.shape[0]), -1, 1, 1)
+        y = functional.conv2d(self._taps(x, attention.spatial), weight)
+        if attention.kernel is None:
+            return y
+        outputs = y.split(self.filter_logits.out_channels, 1)
+        return reduce(torch.add, map(torch.mul, outputs, attention.kernel.split(1, 1)))
 
     def _taps(self, x: Tensor, spatial: Tensor | None) -> Tensor:
-        size, stride = self.source.kernel, self.source.stride
+        size, stride = self.kernel, self.stride
         if spatial is None:
             return x[..., ::stride, ::stride]
         padded = functional.pad(x, [size // 2] * 4)
@@ -128,11 +115,10 @@ class StaticODConv(nn.Module):
 
 
 def make_static(network: nn.Module) -> None:
-    """Replace each ODConv that computes its weights."""
-    for parent in list(network.modules()):
-        for name, child in parent.named_children():
-            if isinstance(child, ODConv) and (child.kernel > 1 or child.kernels > 1):
-                setattr(parent, name, StaticODConv(child))
+    """Stop every ODConv from computing its weights."""
+    for module in network.modules():
+        if isinstance(module, ODConv):
+            module.static = True
 
 
 def set_temperature(network: nn.Module, annealed: float) -> None:

@@ -46,7 +46,8 @@ def train(job: Job, resources: Resources) -> None:
     with join_team(choose_device(resources.device)) as team:
         origin, dataset = _reopen(job, folder) if job.resume else _plan(job, folder, team)
         state = folder.load_state() if job.resume else None
-        trainer = Trainer(origin.recipe, _first_weights(origin.recipe, dataset, state), dataset, team, resources)
+        first = _first_weights(origin.recipe, dataset, state)
+        trainer = Trainer(origin.recipe, first, dataset, team, resources, fresh=not state)
         if state:
             trainer.load_state_dict(state)
         team.wait_for_all()  # so that no process finds the folder used by its own team

@@ -1,5 +1,6 @@
 """The state that training changes, and one step of changing it."""
 
+from collections import defaultdict
 from copy import deepcopy
 from typing import Any
 
@@ -15,7 +16,7 @@ from vehicle_det.train.anchor_loss import anchor_loss
 from vehicle_det.train.assigner import assign
 from vehicle_det.train.batches import Batch
 from vehicle_det.train.loss import detection_loss
-from vehicle_det.train.machine import mixed_precision
+from vehicle_det.train.machine import mixed_precision, unstride_depthwise
 from vehicle_det.train.mimic import Adapters, Teacher
 from vehicle_det.train.recipe import Recipe, Schedule
 from vehicle_det.train.team import Team
@@ -32,6 +33,10 @@ class Learner:
         self._trained = nn.ModuleList([network, self._adapters]).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network = network.train()
         self.average = deepcopy(network).eval().requires_grad_(False)
+        if team.device.type == "cpu":
+            unstride_depthwise(network)
+        if frozen := recipe.schedule.frozen_stages:
+            nn.Sequential(network.backbone.stem, *network.backbone.stages[:frozen]).eval().requires_grad_(False)
         self._optimiser = _optimiser(self._trained, network, recipe.schedule)
         self._dtype = mixed_precision(team.device)
         self._scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
@@ -44,7 +49,7 @@ class Learner:
         """Learn from a batch and return its losses. If they or the gradients are not finite, change nothing."""
         schedule = self._recipe.schedule
         for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate(schedule, progress)
+            group["lr"] = learning_rate(schedule, progress) * group.get("share", 1.0)
         set_temperature(self.network, progress / schedule.anneal if schedule.anneal else 1.0)
         statistics = [buffer.clone() for buffer in self._buffers]
         losses = self._losses(batch, progress)
@@ -94,10 +99,13 @@ def learning_rate(schedule: Schedule, progress: float) -> float:
 def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     """Only the hidden weight matrices decay. Muon leaves the outputs, gains and biases to AdamW."""
     outputs = set(network.head.outputs.parameters())
-    hidden = {each: None for each in trained.parameters() if each.ndim > 1 and each not in outputs}
+    backbone = set(network.backbone.parameters())
+    alike = defaultdict(list)
+    for each in trained.parameters():
+        alike[each.ndim > 1 and each not in outputs, schedule.backbone_rate if each in backbone else 1.0].append(each)
     groups = [
-        {"params": list(hidden), "weight_decay": schedule.weight_decay},
-        {"params": [each for each in trained.parameters() if each not in hidden], "use_fallback": True},
+        {"params": params, "share": share, "weight_decay": schedule.weight_decay * hidden, "use_fallback": not hidden}
+        for (hidden, share), params in alike.items()
     ]
     if schedule.optimiser == "adam":
         return torch.optim.Adam(groups, lr=schedule.rate, betas=(schedule.momentum, 0.999))

@@ -11,11 +11,12 @@ from tqdm import tqdm
 
 from vehicle_det.core.errors import TrainingError
 from vehicle_det.core.spec import ModelSpec
-from vehicle_det.data.crops import Cropper
+from vehicle_det.data.crops import Augment, Cropper
 from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.pictures import Pictures
 from vehicle_det.model.checkpoint import Checkpoint, save_checkpoint
 from vehicle_det.model.head import AnchorHead
+from vehicle_det.model.network import Network
 from vehicle_det.train.anchors import fit_anchors
 from vehicle_det.train.batches import Batch, Batches
 from vehicle_det.train.learner import Learner
@@ -23,6 +24,7 @@ from vehicle_det.train.machine import Resources, default_workers
 from vehicle_det.train.recipe import Recipe
 from vehicle_det.train.run_folder import RunFolder
 from vehicle_det.train.team import Team
+from vehicle_det.train.transplant import transplant
 
 SAVE_EVERY_S = 30
 SAVE_EVERY_SHARE = 0.05  # so that a short run has a curve too
@@ -31,16 +33,18 @@ BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, first: Checkpoint, dataset: Dataset, team: Team, resources: Resources) -> None:
+    def __init__(
+        self, recipe: Recipe, first: Checkpoint, dataset: Dataset, team: Team, resources: Resources, fresh: bool = True
+    ) -> None:
+        """Unless `fresh`, the weights are about to be replaced, and nothing is fitted to the data."""
         self._recipe, self._spec, self._team, self._epoch_crops = recipe, first.spec, team, len(dataset.samples)
         self._workers = default_workers(team.device, team.size) if resources.workers is None else resources.workers
         self._crops_each = max(recipe.schedule.batch // team.size, 2)
         # Each process draws from its own share of the pictures, so that none is cached twice.
         share = dataset.samples[team.rank :: team.size] or dataset.samples
         self._pictures = Pictures(share, 2 * first.spec.long_side, int(resources.cache_gb * 1e9 / team.size))
-        if isinstance(first.network.head, AnchorHead) and not recipe.start:
-            first.network.head.anchors.copy_(fit_anchors(self._pictures, first.spec.long_side))
-            team.average([first.network.to(team.device).get_buffer("head.anchors")])
+        if fresh and not recipe.start:
+            self._fit_to_data(first.network)
         self._learner = Learner(first.network, recipe, team)
         self._steps, self._seconds = 0, 0.0
 
@@ -90,11 +94,20 @@ class Trainer:
         self._spec = msgspec.convert(state["spec"], ModelSpec)
         self._steps, self._seconds = state["steps"], state["seconds"]
 
+    def _fit_to_data(self, network: Network) -> None:
+        if self._team.leads and isinstance(network.head, AnchorHead):
+            network.head.anchors.copy_(fit_anchors(self._pictures, self._spec.long_side))
+        if self._team.leads and self._recipe.donor:
+            transplant(network.backbone, self._recipe.donor, self._cropper(self._recipe.augment))
+        self._team.follow_leader(list(network.to(self._team.device).state_dict().values()))
+
+    def _cropper(self, augment: Augment) -> Cropper:
+        return Cropper(self._pictures, self._spec.classes, self._spec.long_side, augment)
+
     def _batches(self) -> Iterator[Batch]:
         recipe, team = self._recipe, self._team
         for augment, until in (recipe.augment, recipe.schedule.finish), (recipe.finish or recipe.augment, 1.0):
-            cropper = Cropper(self._pictures, self._spec.classes, self._spec.long_side, augment)
-            batches = Batches(cropper, self._crops_each, recipe.seed, team.rank)
+            batches = Batches(self._cropper(augment), self._crops_each, recipe.seed, team.rank)
             stream = batches.stream(self._steps, self._workers, team.device)
             while self.progress < until:
                 yield next(stream)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import torch
+from torch import nn
 
 from vehicle_det.core.errors import ConfigError
 
@@ -46,6 +47,14 @@ def tune_process(threads: int | None) -> None:
         # By default every large tensor is mapped afresh and unmapped, and a CPU step goes on page faults.
         ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def unstride_depthwise(network: nn.Module) -> None:
+    """For training on a CPU, where a strided depthwise gradient takes four times as long as computing every cell."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.stride == (2, 2):
+            layer.stride = (1, 1)
+            layer.register_forward_hook(lambda _, __, y: nn.functional.avg_pool2d(y, 1, 2))
 
 
 def mixed_precision(device: torch.device) -> torch.dtype | None:

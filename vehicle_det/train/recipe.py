@@ -60,6 +60,8 @@ class Schedule(Part, frozen=True):
     anneal: Share = 0.05  # ODConv's temperature reaches 1 here; the paper's 10 epochs of 200
     finish: Share = 0.92  # `Recipe.finish` replaces `Recipe.augment` from here
     ema_decay: Share = 0.998
+    backbone_rate: Share = 1.0  # of `rate`; less keeps more of what the backbone began with
+    frozen_stages: Annotated[int, msgspec.Meta(ge=0)] = 0  # with the stem; they learn nothing and cost a third
 
     def __post_init__(self) -> None:
         if self.epochs is None and self.minutes is None:
@@ -70,6 +72,7 @@ class Recipe(Part, frozen=True, kw_only=True):
     format_version: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
     name: str
     start: str | None = None  # a model to take the weights from, and the next two fields where they are left out
+    donor: str | None = None  # a timm EfficientNetV2 to fit a new backbone to; not used with `start`
     architecture: Architecture | None = None
     long_side: Side | None = None
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0

@@ -24,6 +24,11 @@ class Team:
         if self.size > 1:
             distributed.barrier()
 
+    def follow_leader(self, tensors: Sequence[Tensor]) -> None:
+        if self.size > 1:
+            for tensor in tensors:
+                distributed.broadcast(tensor, 0)
+
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the processes, in one exchange."""
         if self.size == 1:
