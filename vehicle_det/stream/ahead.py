@@ -1,9 +1,8 @@
 """Overlapping the stages of a recording without losing their order."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import repeat
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -25,11 +24,3 @@ def ahead(
             yield pending.popleft()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """The same items, none of them None, each made on another thread before it is needed."""
-    for _, coming in ahead(lambda _: next(items, None), repeat(None), 1):
-        if (item := coming.result()) is None:
-            return
-        yield item

@@ -127,7 +127,7 @@ class _EncodedLoop:
     """A loop that was compressed afterwards: each frame differs from the last, yet resembles an older one."""
 
     def __init__(self) -> None:
-        self._history: deque[Cells] = deque(maxlen=MAX_ENCODED_LOOP)
+        self._history = np.empty((0, CELLS_WH[0] * CELLS_WH[1]), np.float32)  # newest first
         self._steps: deque[float] = deque(maxlen=MAX_ENCODED_LOOP)  # newest first; 0 where nothing moved
         self._last_bgr: Pixels | None = None
         self._since_s: dict[int, float] = {}  # for each length of loop that still fits
@@ -137,9 +137,9 @@ class _EncodedLoop:
     def update(self, bgr: Pixels, cells: Cells, step: float, time_s: float) -> tuple[bool, bool]:
         """Whether the picture moved since the last frame, and whether it is looping."""
         last_bgr, self._last_bgr = self._last_bgr, bgr
-        history = np.array(self._history, np.float32).reshape(-1, cells.size)
-        changed = (np.abs(history - cells.reshape(-1)) > MOTION_LEVELS).sum(axis=1).tolist()
-        self._history.appendleft(cells)
+        row = cells.reshape(1, -1)
+        changed = (np.abs(self._history - row) > MOTION_LEVELS).sum(axis=1, dtype=np.uint16).tolist()
+        self._history = np.concatenate((row, self._history[: MAX_ENCODED_LOOP - 1]))
         moved = last_bgr is not None and changed[0] >= MOTION_SHARE * cells.size
         lengths = [length for length, count in enumerate(changed, 1) if moved and 4 * count < changed[0]]
         self._since_s = {

@@ -1,13 +1,14 @@
 """Video packets to frames. PyAV does this because, unlike OpenCV, it says when the decoder papered over damage."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from vehicle_det.core.letterbox import Pixels
+from vehicle_det.stream.sources.colours import ToBgr
 from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, check_size
 
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + (1 << 20))}  # FFmpeg counts its padding too
@@ -19,22 +20,22 @@ def decode(stream: av.VideoStream, packets: Iterable["av.Packet[Any]"], source: 
     # Motion JPEG reports no damage unless it is told to stop at it.
     strict = {"err_detect": "explode"} if stream.codec_context.name == "mjpeg" else {}
     stream.codec_context.options = DECODER_OPTIONS | strict
-    reformatter, damaged, quarter_turns = VideoReformatter(), False, None
-    for packet in packets:
-        try:
-            pictures = stream.decode(packet)
-        except av.FFmpegError:
-            damaged = True
-            yield Frame(None, None, source)
-            continue
-        for picture in pictures:
-            check_size(picture.height, picture.width, source)
-            if quarter_turns is None:  # asked once: it ties the picture into a cycle that only the collector frees
-                quarter_turns = round(picture.rotation / 90) % 4
-            damaged = picture.is_corrupt or (damaged and not picture.key_frame)
-            yield Frame(None if damaged else _upright(picture, reformatter, quarter_turns), picture.time, source)
+    damaged, quarter_turns = False, None
+    with closing(ToBgr()) as to_bgr:
+        for packet in packets:
+            try:
+                pictures = stream.decode(packet)
+            except av.FFmpegError:
+                damaged = True
+                yield Frame(None, None, source)
+                continue
+            for picture in pictures:
+                check_size(picture.height, picture.width, source)
+                if quarter_turns is None:  # asked once: it ties the picture into a cycle that only the collector frees
+                    quarter_turns = round(picture.rotation / 90) % 4
+                damaged = picture.is_corrupt or (damaged and not picture.key_frame)
+                yield Frame(None if damaged else _upright(to_bgr(picture), quarter_turns), picture.time, source)
 
 
-def _upright(picture: av.VideoFrame, reformatter: VideoReformatter, quarter_turns: int) -> Pixels:
-    bgr = reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()  # more cost four times the CPU
+def _upright(bgr: Pixels, quarter_turns: int) -> Pixels:
     return np.ascontiguousarray(np.rot90(bgr, quarter_turns) if quarter_turns else bgr, np.uint8)

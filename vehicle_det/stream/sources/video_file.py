@@ -1,6 +1,8 @@
 """A video file, read to its end and vouched for."""
 
 import logging
+import math
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -24,6 +26,8 @@ log = logging.getLogger(__name__)
 NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "image2"}
 STATES_ITS_LENGTH = {"mov", "matroska", "flv"}
 SLACK_S = 0.1  # between the stated length and the last packet's end, in a whole file
+PIXELS_PER_THREAD = 2_000_000  # that one thread decodes in the time of one detection
+MAX_DECODER_THREADS = 16
 
 
 def open_video(path: Path, fps: float | None, size_hw: tuple[int, int] | None = None) -> Recording:
@@ -87,8 +91,14 @@ def _decoded(path: Path, stream: av.VideoStream, packets: "_Packets", size_hw: t
         if (hardware := cv2.VideoCapture(described, cv2.CAP_GSTREAMER)).isOpened():
             return decode_in(hardware, packets, printable(path))
         log.warning("GStreamer cannot play %s, so the CPU decodes it, at its own size", printable(path))
-    stream.thread_type = "AUTO"
+    stream.thread_type, stream.codec_context.thread_count = "AUTO", _decoder_threads(stream)
     return decode(stream, packets, printable(path))
+
+
+def _decoder_threads(stream: av.VideoStream) -> int:
+    """Enough to keep all cores detecting. Where one will do, more would cost a quarter more processor time."""
+    cores, pixels = os.cpu_count() or 1, stream.codec_context.height * stream.codec_context.width
+    return min(math.ceil(cores * pixels / PIXELS_PER_THREAD), cores + 1, MAX_DECODER_THREADS)
 
 
 def _stated_s(container: InputContainer) -> float:
