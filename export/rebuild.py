@@ -12,17 +12,16 @@ from vehicle_det.export.pictures import calibration_pictures
 from vehicle_det.infer.catalog import CHECKPOINT_SUFFIX, FOLDER, checkpoint_path
 from vehicle_det.model.checkpoint import load_checkpoint, save_checkpoint
 
+MAX_INT8_PARAMETERS = 4_000_000  # a larger model ships once, to keep the package small
+
 
 def rebuild(model: str, kitti: Path) -> None:
     checkpoint = load_checkpoint(checkpoint_path(model))
     pictures = calibration_pictures(load_dataset(kitti, "train"))
-    # The checkpoint ships in FP16. The graphs come from the same rounded weights, so that users can rebuild them.
-    checkpoint.network.half().float()
-    for precision in "int8", "fp16":
+    for precision in ("int8", "fp16") if checkpoint.spec.parameters <= MAX_INT8_PARAMETERS else ("fp16",):
         out = FOLDER / f"{checkpoint.spec.name}.{precision}.onnx"
         print(f"{out.name} differs from the checkpoint by {export(checkpoint, precision, None, pictures, out):.2g}")
-    checkpoint.network.half()
-    save_checkpoint(checkpoint, FOLDER / f"{checkpoint.spec.name}{CHECKPOINT_SUFFIX}")
+    save_checkpoint(checkpoint, FOLDER / f"{checkpoint.spec.name}{CHECKPOINT_SUFFIX}", graph=out)
 
 
 if __name__ == "__main__":

@@ -3,17 +3,19 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from tests.train.drawn import TINY
 from vehicle_det import Detector
 from vehicle_det.core.errors import ModelError
 from vehicle_det.core.spec import ModelSpec
 from vehicle_det.export import exporter
+from vehicle_det.export.graph import suit_integers
 from vehicle_det.export.jetpack import jetpack_problems
 from vehicle_det.export.pictures import drawn_pictures
 from vehicle_det.infer.catalog import checkpoint_path, onnx_path
 from vehicle_det.model.architecture import Head, Neck
-from vehicle_det.model.checkpoint import Checkpoint
+from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from vehicle_det.model.network import Network
 from vehicle_det.train.recipe import load_recipe
 
@@ -110,3 +112,25 @@ def test_the_jetpack_check_refuses(opset, body, cause):
     header = f'<ir_version: 8, opset_import: ["": {opset}]> g (uint8[1] x, float[1] f) => (float[1] y)'
     (problem,) = jetpack_problems(onnx.parser.parse_model(f"{header} <int64[1] k = {{3841}}> {{ {body} }}"))
     assert cause in problem
+
+
+@torch.no_grad()
+def test_the_layers_swapped_in_for_integers_compute_the_same():
+    network = Network(load_recipe("accurate").architecture, 3).eval()
+    torch.nn.init.normal_(network.backbone.stem.norm.bias)
+    x = torch.randn(1, 3, 32, 64)
+    expected = network.backbone.stem(x), network.neck.up(x)
+    suit_integers(network)
+    torch.testing.assert_close((network.backbone.stem(x), network.neck.up(x)), expected)
+
+
+def test_a_checkpoint_borrows_its_large_weights_from_its_graph(full_odconv, tmp_path):
+    exporter.export(full_odconv, "fp16", None, drawn_pictures(1), graph := tmp_path / "m.onnx")
+    save_checkpoint(full_odconv, slim := tmp_path / "slim", graph)
+    assert load_file(slim)["neck.down16.conv.weight"].shape == (48, 1, 1, 1)
+    assert load_file(slim)["neck.out32.merge.conv.weight"].shape == (32, 1, 1, 1)
+    restored = load_checkpoint(slim).network.state_dict()
+    torch.testing.assert_close(restored, full_odconv.network.state_dict(), rtol=2e-3, atol=1e-5)
+    graph.unlink()
+    with pytest.raises(ModelError, match=r"keeps most of its weights in m\.onnx"):
+        load_checkpoint(slim)

@@ -10,7 +10,7 @@ from vehicle_det.cli.options import Overwrite, parse_size
 from vehicle_det.core.errors import ConfigError
 from vehicle_det.core.files import refuse_overwrite
 from vehicle_det.core.spec import Precision
-from vehicle_det.infer.catalog import checkpoint_path, onnx_path, shipped_names
+from vehicle_det.infer.catalog import checkpoint_path, has_int8, onnx_path
 
 if TYPE_CHECKING:
     from vehicle_det.data.dataset import Dataset
@@ -41,7 +41,7 @@ def command(
     checkpoint = load_checkpoint(path)
     if data is None and precision != "int8":
         gap = export(checkpoint, precision, fixed_hw, drawn_pictures(), out, computed_weights)
-    elif data is None and model in shipped_names():
+    elif data is None and has_int8(model):
         gap = export_quantised(checkpoint, onnx_path(model, "int8"), fixed_hw, out)
     else:
         pictures = calibration_pictures(_training_set(data, path))

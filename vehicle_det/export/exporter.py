@@ -17,7 +17,7 @@ from vehicle_det.core.errors import ModelError
 from vehicle_det.core.files import atomic_path
 from vehicle_det.core.letterbox import Pixels, letterbox
 from vehicle_det.core.spec import METADATA_KEY, ModelSpec, Precision, encode_spec
-from vehicle_det.export.graph import TOP_ROWS, Deployed, GatherUpsample, trace
+from vehicle_det.export.graph import TOP_ROWS, Deployed, suit_integers, trace
 from vehicle_det.export.jetpack import jetpack_problems
 from vehicle_det.export.pictures import drawn_pictures
 from vehicle_det.export.quantise import quantise
@@ -46,7 +46,7 @@ def export(
     if not computed_weights:
         make_static(network)
     if precision == "int8":
-        network.neck.up = GatherUpsample()
+        suit_integers(network)
     model = trace(network.half() if half else network, fixed_hw, _top_rows(spec) if half else None)
     if problems := jetpack_problems(model):
         raise ModelError(f"JetPack's TensorRT would refuse this graph: {'; '.join(problems[:3])}")

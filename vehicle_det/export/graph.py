@@ -2,13 +2,16 @@
 
 import io
 import warnings
+from typing import cast
 
 import onnx
 import onnxslim
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from vehicle_det.infer.backend import FREE_AXES, INPUT_NAME, OUTPUT_NAME
+from vehicle_det.model.blocks import Normed
 from vehicle_det.model.network import Network
 
 OPSET = 17  # the newest that every JetPack's parser takes
@@ -42,6 +45,37 @@ class GatherUpsample(nn.Module):
         return x.permute(0, 3, 1, 2)
 
 
+class GroupedStem(nn.Module):
+    """The `conv` stem, with four pixels of a row as twelve channels and two cells as one.
+
+    ONNX Runtime's fast integer kernels need channels in fours, and on interleaved pixels neither regrouping moves data.
+    """
+
+    def __init__(self, stem: Normed) -> None:
+        super().__init__()
+        folded = fuse_conv_bn_eval(stem.conv, stem.norm)
+        assert folded.bias is not None
+        # Of the eight pixels in two groups, the first cell sees the fourth to sixth, and the second the last three.
+        wide = torch.cat([nn.functional.pad(folded.weight, sides) for sides in ((3, 2), (5, 0))])
+        self.weight = nn.Parameter(wide.unflatten(3, (2, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
+        self.bias, self.act, self.channels = nn.Parameter(folded.bias.repeat(2)), stem.act, folded.out_channels
+
+    def forward(self, x: Tensor) -> Tensor:
+        grouped = nn.functional.pad(_regroup(x, 12), (1, 0, 1, 0))
+        return _regroup(self.act(nn.functional.conv2d(grouped, self.weight, self.bias, (2, 1))), self.channels)
+
+
+def _regroup(x: Tensor, channels: int) -> Tensor:
+    return x.permute(0, 2, 3, 1).reshape(x.shape[0], x.shape[2], -1, channels).permute(0, 3, 1, 2)
+
+
+def suit_integers(network: Network) -> None:
+    """Swap in layers that compute the same, and run faster once quantised."""
+    network.neck.up = GatherUpsample()
+    if network.architecture.backbone.stem == "conv":
+        network.backbone.stem = GroupedStem(cast(Normed, network.backbone.stem))
+
+
 def trace(network: Network, fixed_hw: tuple[int, int] | None, top_rows: int | None) -> onnx.ModelProto:
     deployed = Deployed(network, top_rows).eval()
     file = io.BytesIO()
@@ -59,4 +93,5 @@ def trace(network: Network, fixed_hw: tuple[int, int] | None, top_rows: int | No
             dynamo=False,
         )
     graph: onnx.ModelProto = onnxslim.slim(onnx.load_from_string(file.getvalue()))
+    del graph.graph.value_info[:]  # every runtime infers these shapes, and they can take a megabyte
     return graph

@@ -19,6 +19,11 @@ def onnx_path(model: str | Path, precision: Precision) -> Path:
     return _find(model, f".{precision}.onnx")
 
 
+def has_int8(model: str | Path) -> bool:
+    """Whether this is a shipped name with an INT8 file. Every shipped name has an FP16 file."""
+    return model in shipped_names() and onnx_path(model, "int8").is_file()
+
+
 def checkpoint_path(model: str | Path) -> Path:
     """The checkpoint of a shipped name or of a run's folder, or else the user's own file."""
     if model not in shipped_names() and Path(model).is_dir():

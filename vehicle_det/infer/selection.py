@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from vehicle_det.core.errors import ConfigError, ModelError
 from vehicle_det.infer import board
-from vehicle_det.infer.catalog import is_checkpoint, onnx_path
+from vehicle_det.infer.catalog import has_int8, is_checkpoint, onnx_path
 from vehicle_det.infer.model_file import ModelFile, read_model
 
 Backend = Literal["auto", "onnxruntime", "tensorrt"]
@@ -27,4 +27,4 @@ def select(model: str | Path, backend: Backend, cuda: CudaProvider) -> tuple[Bac
     if backend == "auto" and board.has_desktop_gpu() and find_spec("tensorrt") and find_spec(CUDA_PACKAGES[cuda]):
         file = read_model(onnx_path(model, "fp16"))
         return "tensorrt" if file.spec.precision == "fp16" else "onnxruntime", file
-    return "onnxruntime", read_model(onnx_path(model, "int8"))
+    return "onnxruntime", read_model(onnx_path(model, "int8" if has_int8(model) else "fp16"))

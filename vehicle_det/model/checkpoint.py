@@ -11,6 +11,7 @@ from vehicle_det.core.errors import ModelError
 from vehicle_det.core.files import atomic_path
 from vehicle_det.core.spec import METADATA_KEY, ModelSpec, decode_spec, encode_spec
 from vehicle_det.model.architecture import Architecture
+from vehicle_det.model.borrow import Loans, borrow, restore
 from vehicle_det.model.network import Network
 
 
@@ -20,11 +21,16 @@ class Checkpoint:
     network: Network
 
 
-def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in checkpoint.network.state_dict().items()}
+def save_checkpoint(checkpoint: Checkpoint, path: Path, graph: Path | None = None) -> None:
+    """With its `graph`, which must stay beside it, the file holds only what the graph does not."""
+    tensors = {name: tensor.cpu() for name, tensor in checkpoint.network.state_dict().items()}
     architecture = msgspec.json.encode(checkpoint.network.architecture).decode()
+    metadata = {METADATA_KEY: encode_spec(checkpoint.spec), "architecture": architecture}
+    if graph:
+        tensors, loans = borrow(tensors, graph)
+        metadata["loans"] = msgspec.json.encode(loans).decode()
     with atomic_path(path) as scratch:
-        scratch.write_bytes(save(tensors, {METADATA_KEY: encode_spec(checkpoint.spec), "architecture": architecture}))
+        scratch.write_bytes(save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -34,7 +40,13 @@ def load_checkpoint(path: Path) -> Checkpoint:
             metadata = file.metadata() or {}
             spec = decode_spec(metadata, path)
             network = Network(msgspec.json.decode(metadata["architecture"], type=Architecture), len(spec.classes))
-            network.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if "loans" in metadata:
+            loans = msgspec.json.decode(metadata["loans"], type=Loans)
+            if not (path.parent / loans.graph).is_file():
+                raise ModelError(f"{path} keeps most of its weights in {loans.graph}, which must be in the same folder")
+            tensors = restore(tensors, loans, path.parent, network.state_dict())
+        network.load_state_dict(tensors)
     except (SafetensorError, msgspec.DecodeError, KeyError, RuntimeError) as error:
         raise ModelError(f"{path} is cut short or is not a vehicle-det checkpoint: {error}") from error
     return Checkpoint(spec, network.eval())
