@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "train",
     "eval": "evaluate",
     "export": "export",
+    "bench": "bench",
     "models": "models",
     "data": "data",
     "engine": "engine",

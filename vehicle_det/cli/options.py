@@ -20,3 +20,14 @@ def parse_size(text: str) -> tuple[int, int]:
     if not match or not all(1 <= int(side) <= MAX_SIDE_PX for side in match.groups()):
         raise ConfigError(f"a size is WIDTHxHEIGHT, each at most {MAX_SIDE_PX}, such as 1280x720; not {text!r}")
     return int(match[2]), int(match[1])
+
+
+def parse_input_size(text: str) -> tuple[int, int]:
+    """Height and width of a network's input."""
+    from vehicle_det.core.letterbox import STRIDE, input_shape
+
+    size_hw = parse_size(text)
+    height, width = input_shape(size_hw, max(size_hw))
+    if (height, width) != size_hw:
+        raise ConfigError(f"--size takes multiples of {STRIDE} from {2 * STRIDE} up; the nearest is {width}x{height}")
+    return size_hw

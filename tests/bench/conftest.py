@@ -1,0 +1,1 @@
+from tests.infer.tensorrt.machines import gpu, jetson, root  # noqa: F401

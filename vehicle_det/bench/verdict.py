@@ -1,0 +1,97 @@
+"""Pass or fail."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from vehicle_det.bench.cases import Setup
+from vehicle_det.bench.measure import Measured
+from vehicle_det.bench.paper import PAPER
+from vehicle_det.core.errors import ConfigError
+
+SCHEMA = 1
+MAX_BASELINE_BYTES = 16 << 20
+
+
+class Check(msgspec.Struct, frozen=True):
+    subject: str
+    figure: Literal["FPS", "sustained FPS", "mAP50"]
+    found: float
+    floor: float
+    against: str  # where the floor comes from
+    passed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Standard:
+    """The user's floor, an earlier result, or both, take the place of the paper's figure."""
+
+    min_fps: float | None
+    earlier_fps: dict[Setup, float]
+    tolerance_percent: float
+    min_map50: float
+
+    def judge(self, results: Sequence[Measured]) -> list[Check]:
+        """The floor is for the first result. Any result fails by being broken, or slower than it was."""
+        checks = []
+        for result in results:
+            figures = []
+            for floor, against in self._floors(result, is_first=result is results[0]):
+                figures.append(("FPS", result.fps, floor, against))
+                if result.sustained:
+                    figures.append(("sustained FPS", result.sustained.slowest_fps, floor, against))
+            if self.is_broken(result):
+                figures = []
+            if result.map50 is not None:
+                figures.append(("mAP50", result.map50, self.min_map50, "the least that counts as working"))
+            checks += [Check(str(result.setup), *each, passed=each[1] >= each[2]) for each in figures]
+        return checks
+
+    def is_broken(self, result: Measured) -> bool:
+        return result.map50 is not None and result.map50 < self.min_map50
+
+    def _floors(self, result: Measured, is_first: bool) -> Iterator[tuple[float, str]]:
+        if fps := self.earlier_fps.get(result.setup):
+            floor = round(fps * (1 - self.tolerance_percent / 100), 2)
+            yield floor, f"the earlier {fps:g}, less {self.tolerance_percent:g}%"
+        if is_first and self.min_fps is not None:
+            yield self.min_fps, "your floor"
+        elif is_first and not self.earlier_fps:
+            row, likeness = PAPER.row_for(result.name), "like for like" if result.like_for_like else "not like for like"
+            yield row.fps, f"the paper's {row.title} on an {PAPER.gpu}; {likeness}"
+
+
+class _Earlier(msgspec.Struct):
+    name: str
+    precision: str
+    input_size: tuple[int, int]
+    fps: Annotated[float, msgspec.Meta(gt=0)] | None  # None if it was broken
+
+
+class _Baseline(msgspec.Struct):
+    schema: Literal[1]
+    results: list[_Earlier]
+
+
+def read_baseline(path: Path, wanted: Setup) -> dict[Setup, float]:
+    """The FPS of each set-up in a file that `--json` wrote. `wanted` must be among them."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BASELINE_BYTES + 1)
+        if len(content) > MAX_BASELINE_BYTES:
+            raise ConfigError(f"{path} is larger than {MAX_BASELINE_BYTES >> 20} MiB, the limit for a baseline")
+        results = msgspec.json.decode(content.decode("utf-8-sig"), type=_Baseline).results
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not a result of this release's `bench --json`: {error}") from error
+    # Reversed, so that of two files of one model the first counts, as it did for that run's verdict.
+    earlier = {Setup(each.name, each.precision, each.input_size): each.fps for each in results[::-1] if each.fps}
+    if wanted not in earlier:
+        raise ConfigError(f"{path} has no speed for {wanted}; it has: {', '.join(map(str, earlier)) or 'none'}")
+    return earlier
