@@ -39,9 +39,10 @@ def test_scores_results_and_the_flag_for_trained_pictures(small_kitti, tmp_path,
     marks = picture_marks(load_dataset(small_kitti, None))
     model, scores = copy_model(tmp_path / "m.onnx", trained_on="".join(marks[:5])), tmp_path / "scores.json"
     command = "eval", "--data", small_kitti, "--model", model, "--threads", 1, "--kitti-results", tmp_path / "results"
-    status, out, _ = cli(*command, "--json", scores)
+    status, out, _ = cli(*command, "--json", scores, "--size-bands", 500, 600)
     record = json.loads(scores.read_text())
     assert status == 0 and "KITTI AP40" in out and 0 < record["map50_95"] < record["map50"] <= 100
+    assert (record["size_bands"], record["ap50_by_size"]["small"]) == ([500, 600], record["map50"])
     assert record["trained_images"] == 5 and "trained on 5 of these 16" in caplog.text
     results = [read_objects(path) for path in (tmp_path / "results").iterdir()]
     assert len(results) == 16 and {"car"} <= {each.kind for result in results for each in result} <= KITTI_KINDS
@@ -80,6 +81,7 @@ def test_a_class_that_the_model_lacks_is_named(tmp_path, cli, caplog):
     ("arguments", "cause"),
     [
         (("--split", "night"), "no split 'night'"),
+        (("--size-bands", 128, 64), "smaller first"),
         (("--rename", "car"), "OLD=NEW"),
         (("--rename", "car=a", "--rename", "Car=b"), "two names"),
         (("--rename", "car=a", "--rename", "person=b"), "no name in common"),

@@ -8,7 +8,7 @@ from vehicle_det.core.detections import Detections
 from vehicle_det.data.dataset import Dataset, Labels, Sample
 from vehicle_det.data.kitti import KittiObject
 from vehicle_det.eval import coco
-from vehicle_det.eval.curves import best_threshold
+from vehicle_det.eval.curves import best_threshold, recall
 from vehicle_det.eval.kitti import kitti_scores
 from vehicle_det.eval.mistakes import find_mistakes
 from vehicle_det.eval.names import renumber, shared_classes
@@ -48,6 +48,20 @@ def test_coco_figures_equal_pycocotools(seed, monkeypatch):
     for key, expected in pycocotools_figures(dataset, found).items():
         field, _, name = key.partition(".")
         assert (getattr(scores, field)[name] if name else getattr(scores, field)) == pytest.approx(expected, abs=0.006)
+
+
+def test_sizes_follow_the_bands_that_are_given():
+    truth = [[0, 0, 60, 60], [0, 100, 120, 220], [300, 0, 440, 140]]
+    dataset, found = Dataset(CLASSES, (sample(truth, [0, 0, 0]),)), [detections((truth[1], 0.9, 0))]
+    by_size = coco.summarise(dataset, coco.precisions(dataset, found, (64, 128))).ap50_by_size
+    assert by_size == {"small": 0, "medium": 100, "large": 0}
+    assert coco.score(dataset, found).ap50_by_size["small"] is None
+
+
+def test_recall_is_a_mean_over_the_classes_with_objects():
+    dataset = Dataset(CLASSES, (sample([HERE, THERE, HERE], [0, 0, 1]),))
+    found = [detections((HERE, 0.9, 0), (HERE, 0.505, 1))]
+    assert [recall(dataset, found, cut) for cut in (0.5, 0.51)] == [0.75, 0.25]
 
 
 def test_nothing_found_scores_zero_and_nothing_labelled_has_no_score():

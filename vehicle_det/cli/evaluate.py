@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+MAX_BAND_PX = 65536
+
 
 def command(
     data: Annotated[Path, typer.Option(metavar="DIR", help="A KITTI, YOLO, Pascal VOC or COCO folder.")],
@@ -30,6 +32,10 @@ def command(
     model: Model = DEFAULT_MODEL,
     compare: Annotated[str | None, typer.Option(metavar="MODEL", help="A second model to set beside it.")] = None,
     rename: Rename = None,
+    size_bands: Annotated[
+        tuple[int, int] | None,
+        typer.Option(metavar="PX PX", help="Sides of the largest small and medium squares.  [default: 32 96]"),
+    ] = None,
     json: Annotated[Path | None, typer.Option(help="Also write the scores here.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     kitti_results: Annotated[
@@ -43,9 +49,13 @@ def command(
     from vehicle_det.data.formats import open_catalog
     from vehicle_det.data.loading import load_split
     from vehicle_det.data.splits import scoring_split
+    from vehicle_det.eval.coco import COCO_BANDS
     from vehicle_det.eval.evaluation import evaluate
     from vehicle_det.eval.names import listing, shared_classes
 
+    bands = size_bands or COCO_BANDS
+    if not 0 < bands[0] < bands[1] <= MAX_BAND_PX:
+        raise ConfigError(f"--size-bands takes two sides from 1 to {MAX_BAND_PX} pixels, the smaller first")
     if json and report and json.resolve() == report.resolve():
         raise ConfigError(f"--json and --report are both {json}")
     for path in filter(None, (json, report)):
@@ -61,7 +71,7 @@ def command(
         unscored = [name for name in labelled.classes if name not in dataset.classes]
         lacking = "one of the models" if compare else "the model"
         notes = [f"Not scored, as {lacking} has no such class: {listing(unscored)}"] if unscored else []
-        evaluations = [evaluate(name, detector, dataset) for name, detector in zip(names, detectors, strict=True)]
+        evaluations = [evaluate(*each, dataset, bands) for each in zip(names, detectors, strict=True)]
         _print(dataset, evaluations, notes)
         if json:
             record = evaluations[0].record() | {"data": str(data), "split": split, "unscored_classes": unscored}

@@ -5,14 +5,15 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from hotcoco import StreamingEval
+from hotcoco import Params, StreamingEval
 from numpy.typing import NDArray
 
 from vehicle_det.core.boxes import Boxes
 from vehicle_det.core.detections import Detections
 from vehicle_det.data.dataset import Dataset, Sample
 
-SIZES = ("small", "medium", "large")  # areas to 32x32, to 96x96, and beyond, in the picture's pixels
+SIZES = ("small", "medium", "large")
+COCO_BANDS = (32, 96)  # sides of the squares whose areas part the sizes, in the picture's pixels
 BATCH = 500  # pictures; the library keeps the outcome of each batch, and not its boxes
 
 Precisions = NDArray[np.float64]  # IoU from 0.5 to 0.95, 101 recalls, class, all sizes and then each; -1 if unknown
@@ -35,8 +36,11 @@ def score(dataset: Dataset, found: Sequence[Detections]) -> Scores:
     return summarise(dataset, precisions(dataset, found))
 
 
-def precisions(dataset: Dataset, found: Sequence[Detections]) -> Precisions:
-    stream = StreamingEval([{"id": index, "name": name} for index, name in enumerate(dataset.classes)], iou_type="bbox")
+def precisions(dataset: Dataset, found: Sequence[Detections], bands: tuple[int, int] = COCO_BANDS) -> Precisions:
+    params, (small, medium), endless = Params("bbox"), (side**2 for side in bands), 1e10
+    params.area_rng = [[0, endless], [0, small], [small, medium], [medium, endless]]
+    categories = [{"id": index, "name": name} for index, name in enumerate(dataset.classes)]
+    stream = StreamingEval(categories, iou_type="bbox", params=params)
     for start in range(0, len(dataset.samples), BATCH):
         ids = range(start, min(start + BATCH, len(dataset.samples)))
         truth = [row for index in ids for row in _truth(index, dataset.samples[index])]

@@ -16,7 +16,7 @@ from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.fingerprint import count_trained
 from vehicle_det.data.headers import read_header
 from vehicle_det.data.kitti import read_objects
-from vehicle_det.eval.coco import Precisions, Scores, precisions, score, summarise
+from vehicle_det.eval.coco import COCO_BANDS, Precisions, Scores, precisions, score, summarise
 from vehicle_det.eval.curves import f1_curves, peak
 from vehicle_det.eval.kitti import KittiScores, kitti_scores
 from vehicle_det.eval.names import renumber
@@ -40,6 +40,7 @@ class Evaluation:
     kitti: KittiScores | None
     f1: dict[str, NDArray[np.float64]]
     trained_images: int
+    bands: tuple[int, int]
 
     @property
     def warning(self) -> str | None:
@@ -59,6 +60,7 @@ class Evaluation:
             "precision": self.spec.precision,
             "backend": self.backend,
             **msgspec.structs.asdict(self.scores),
+            "size_bands": self.bands,
             "kitti_ap40": self.kitti,
             "best_f1": round(100 * best_f1, 2),
             "best_min_score": best_min_score,
@@ -67,10 +69,10 @@ class Evaluation:
         }
 
 
-def evaluate(model: str, detector: Detector, dataset: Dataset) -> Evaluation:
+def evaluate(model: str, detector: Detector, dataset: Dataset, bands: tuple[int, int] = COCO_BANDS) -> Evaluation:
     reported = predict(detector, dataset)
     found = renumber(reported, detector.classes, dataset.classes)
-    precision = precisions(dataset, found)
+    precision = precisions(dataset, found, bands)
     files = [sample.kitti_file for sample in dataset.samples if sample.kitti_file]
     return Evaluation(
         model,
@@ -83,6 +85,7 @@ def evaluate(model: str, detector: Detector, dataset: Dataset) -> Evaluation:
         kitti_scores(map(read_objects, files), reported, detector.classes) if files else None,
         f1_curves(dataset, found),
         count_trained(dataset, detector.spec.trained_on),
+        bands,
     )
 
 
