@@ -54,6 +54,18 @@ def test_a_run_killed_in_a_save_resumes_to_the_same_weights(train, tmp_path, mon
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 
+def test_a_resumed_run_keeps_its_stitches_and_snapshots(train, tmp_path, monkeypatch):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\naugment.stitch = 'gated'\nschedule.snapshots = 2")
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    assert train(whole, "--recipe", recipe)[0] == 0
+    die_in_save(monkeypatch, 4)
+    assert train(broken, "--recipe", recipe)[0] == 1
+    assert train(broken, "--recipe", recipe, "--resume")[0] == 0
+    half, end = (load_checkpoint(path).network.state_dict() for path in sorted((broken / "snapshots").iterdir()))
+    torch.testing.assert_close(end, weights(whole), rtol=0, atol=0)
+    assert not half["head.outputs.0.bias"].equal(end["head.outputs.0.bias"])
+
+
 def test_ctrl_c_says_how_to_go_on(train, tmp_path, monkeypatch, caplog):
     train(tmp_path / "whole")
     real = learner.Learner.step

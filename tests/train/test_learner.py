@@ -16,7 +16,7 @@ from vehicle_det.model.network import Network
 from vehicle_det.train.batches import Batches
 from vehicle_det.train.learner import Learner, learning_rate
 from vehicle_det.train.machine import unstride_depthwise
-from vehicle_det.train.recipe import Mimic, Schedule, load_recipe
+from vehicle_det.train.recipe import Mimic, Schedule, extend, load_recipe
 from vehicle_det.train.team import Team
 
 RECIPE = load_recipe(str(TINY))
@@ -24,6 +24,11 @@ ANCHORED = msgspec.structs.replace(
     RECIPE,
     architecture=msgspec.structs.replace(RECIPE.architecture, head=Head(kind="anchor")),
     schedule=Schedule(epochs=1, optimiser="adam", rate=0.01),
+)
+DARKNET = extend(ANCHORED, {"architecture": {"head": {"kind": "darknet"}}, "box": {"loss": "squared"}})
+BINNED = extend(RECIPE, {"architecture": {"head": {"bins": 16}}, "box": {"loss": "hiou", "weight": "cosine"}})
+each_head = pytest.mark.parametrize(
+    "recipe", [RECIPE, ANCHORED, DARKNET, BINNED], ids=["distance", "anchor", "darknet", "bins"]
 )
 
 
@@ -40,20 +45,20 @@ def new_learner(recipe, device="cpu"):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("recipe", [RECIPE, ANCHORED], ids=["distance", "anchor"])
+@each_head
 def test_each_head_learns_a_batch(recipe, batch, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
     learner, batch = new_learner(recipe, device), batch._make(tensor.to(device) for tensor in batch)
     losses = [each for step in range(80) if (each := learner.step(batch, step, 0.1 + step / 100))]
-    assert losses[-1]["ciou"] < 0.5 * losses[0]["ciou"]
+    assert losses[-1][recipe.box.loss] < 0.5 * losses[0][recipe.box.loss]
 
 
-@pytest.mark.parametrize("recipe", [RECIPE, ANCHORED], ids=["distance", "anchor"])
+@each_head
 def test_a_batch_with_no_objects_is_background(recipe, batch):
     empty = batch._make([batch.bgr, *(tensor[:0] for tensor in batch[1:])])
     losses = new_learner(recipe).step(empty, 0, 0.5)
-    assert losses["ciou"] == 0 < sum(losses.values())
+    assert losses[recipe.box.loss] == 0 < sum(losses.values())
 
 
 def test_a_nan_batch_changes_nothing(batch):
@@ -79,6 +84,11 @@ def test_the_rate_rises_then_falls():
     rates = [learning_rate(Schedule(epochs=1, rate=1, warmup=0.1), step / 20) for step in range(21)]
     assert all(0 < a < b for a, b in pairwise(rates[:3]))
     assert all(a > b > 0 for a, b in pairwise(rates[2:]))
+
+
+def test_the_cosine_rate():
+    schedule = Schedule(epochs=1, rate=1, warmup=0, decay="cosine")
+    assert [learning_rate(schedule, third / 3) for third in range(3)] == pytest.approx([1, 0.75, 0.25])
 
 
 def test_frozen_stages_stay_and_the_rest_of_the_backbone_learns_slowly(batch):

@@ -13,7 +13,7 @@ from vehicle_det.train.assigner import assign, contains
 from vehicle_det.train.batches import Batch
 from vehicle_det.train.loss import detection_loss
 from vehicle_det.train.overlap import complete_iou
-from vehicle_det.train.recipe import Assigner, Loss, load_recipe
+from vehicle_det.train.recipe import Assigner, Box, Loss, load_recipe
 
 
 def scene(boxes, ignored=()):
@@ -53,7 +53,7 @@ def test_a_box_thinner_than_a_cell_is_still_taught():
 
 def test_an_ignored_area_adds_no_loss():
     predictions, batch = scene([[8, 8, 40, 40]], ignored=[[64, 0, 128, 96]])
-    losses = detection_loss(predictions, batch, assign(predictions, batch, Assigner()), Loss())
+    losses = detection_loss(predictions, batch, assign(predictions, batch, Assigner()), Loss(), Box())
     (gradient,) = torch.autograd.grad(losses["score"], predictions.logits)
     inside = predictions.centres[:, 0] > 64
     assert (gradient[0, inside] == 0).all()

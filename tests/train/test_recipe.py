@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from tests.train.drawn import TINY
@@ -26,12 +27,27 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("[finish]", "[loss]\nciou = -3\n[finish]", "ciou"),
         ("long_side = 192", "", "long_side"),
         ("[schedule]", "[schedule", "line"),
+        ("head = { ", 'head = { kind = "anchor", bins = 16, ', "bins"),
+        ("neck = { ", "neck = { bottom_up = false, odconv_kernels = 2, ", "bottom-up"),
+        ('"fused", channels = 16', '"csp", channels = 16', "expand"),
+        ('"fused", channels = 16', '"fused", pyramid = true, channels = 16', "pyramid"),
+        ("long_side = 192", 'extends = "r.toml"', "extends itself"),
+        ("long_side = 192", 'extends = "yolo"', "r.toml: recipe yolo is neither"),
     ],
 )
 def test_mistakes_are_named(tmp_path, old, new, cause):
     (path := tmp_path / "r.toml").write_text(TINY.read_text().replace(old, new))
     with pytest.raises(ConfigError, match=cause):
         load_recipe(str(path))
+
+
+def test_a_recipe_changes_only_what_it_names_in_the_one_it_extends(tmp_path):
+    (tmp_path / "base.toml").write_text(TINY.read_text())
+    (path := tmp_path / "mine.toml").write_text('extends = "base.toml"\nschedule.minutes = 3\naugment.colour.hue = 1')
+    expected = msgspec.to_builtins(load_recipe(str(TINY))) | {"name": "mine"}
+    expected["schedule"] |= {"epochs": None, "minutes": 3}
+    expected["augment"]["colour"]["hue"] = 1
+    assert msgspec.to_builtins(load_recipe(str(path))) == expected
 
 
 def test_a_budget_in_minutes_replaces_one_in_epochs():

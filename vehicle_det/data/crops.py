@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, product
-from typing import Annotated
+from typing import Annotated, Literal
 
 import cv2
 import msgspec
@@ -18,6 +18,7 @@ from vehicle_det.data.drive.scenarios import random_scene
 from vehicle_det.data.drive.scene import Camera
 from vehicle_det.data.paste import joined, paste, shifted
 from vehicle_det.data.pictures import Pictures
+from vehicle_det.data.stitch import stitch
 
 MIN_VISIBLE = 0.25  # of a box's area; a smaller remnant is neither an object nor background
 MIN_SIDE_PX = 2
@@ -37,6 +38,7 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     flip: Share = 0.5
     mosaic: Share = 0.6  # chance of several tiles
     quadrants: Share = 0.4  # chance that they are four rather than two, where the crop is tall enough
+    stitch: Literal["never", "gated", "always"] = "never"  # a crop shows four shrunken pictures, and no mosaic
     on_object: Share = 0.8  # chance that a tile is placed on an object rather than anywhere
     balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
     by_drive: Share = 0.0  # the same for drives, within a class: a long drive shows the same few people over and over
@@ -53,6 +55,7 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Cropper:
     def __init__(self, pictures: Pictures, classes: Sequence[str], long_side: int, augment: Augment) -> None:
         self._pictures, self._long_side, self._augment = pictures, long_side, augment
+        self.stitch = augment.stitch
         self.shapes_hw = augment.shapes_hw or [input_shape(hw, long_side) for hw in pictures.some_shapes()]
         # Any other set may call a drawn object something else, as a set with trucks or bicycles would.
         names = [name.casefold() for name in classes]
@@ -64,13 +67,15 @@ class Cropper:
         weights = _weights(np.concatenate(per_picture), drives.repeat(np.diff(self._first_objects)), augment)
         self._cumulative = np.cumsum(weights)
 
-    def crop(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+    def crop(self, hw: tuple[int, int], rng: np.random.Generator, stitched: bool = False) -> tuple[Pixels, Labels]:
         if rng.random() < self._augment.drawn and self._drawn_ids is not None:
             return self._drawn(hw, self._drawn_ids, rng)
+        if stitched:
+            return self._window(*stitch([self._pick(rng)[:2] for _ in range(4)], rng), None, hw, rng)
         canvas = np.empty((*hw, 3), np.uint8)
         tiles = []
         for (top, bottom), (left, right) in self._tiles(hw, rng):
-            canvas[top:bottom, left:right], labels = self._window((bottom - top, right - left), rng)
+            canvas[top:bottom, left:right], labels = self._window(*self._pick(rng), (bottom - top, right - left), rng)
             tiles.append(shifted(labels, left, top))
         labels = joined(tiles)
         for _ in range(rng.poisson(self._augment.pasted)):
@@ -85,9 +90,10 @@ class Cropper:
                 rows.insert(1, int(hw[0] * rng.uniform(0.4, 0.6)))
         return list(product(pairwise(rows), pairwise(columns)))
 
-    def _window(self, hw: tuple[int, int], rng: np.random.Generator) -> tuple[Pixels, Labels]:
+    def _window(
+        self, bgr: Pixels, labels: Labels, focus: Boxes | None, hw: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[Pixels, Labels]:
         size = np.array(hw[::-1])
-        bgr, labels, focus = self._pick(rng)
         scale = self._scale(rng) * self._long_side / max(bgr.shape[:2])
         slack = size - scale * bgr.shape[1::-1]
         if focus is None:
@@ -129,7 +135,7 @@ class Cropper:
         pad = int(rng.choice([PAD_GREY, 0, int(rng.integers(256))]))
         window = cv2.warpAffine(bgr, matrix, hw[::-1], flags=cv2.INTER_LINEAR, borderValue=(pad, pad, pad))
         ignored = labels.ignored_xyxy if augment.mask_ignored else labels.ignored_xyxy[:0]
-        moved = Labels(_move(labels.xyxy, scale, shift), labels.class_ids, _move(ignored, scale, shift))
+        moved = Labels(labels.xyxy, labels.class_ids, ignored).moved(scale, shift)
         return recolour(np.asarray(window), augment.colour, rng), _cut(moved, hw)
 
     def _pick(self, rng: np.random.Generator) -> tuple[Pixels, Labels, Boxes | None]:
@@ -160,11 +166,6 @@ def _weights(class_ids: np.ndarray, drives: np.ndarray, augment: Augment) -> np.
     weights = sizes[group.ravel()] ** -float(augment.by_drive)
     counts = np.bincount(class_ids)[class_ids]
     return np.asarray(weights * counts / np.bincount(class_ids, weights)[class_ids] * counts ** -float(augment.balance))
-
-
-def _move(xyxy: Boxes, scale: np.ndarray, shift: np.ndarray) -> Boxes:
-    corners = xyxy.reshape(-1, 2, 2) * scale + shift
-    return np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32)
 
 
 def _cut(labels: Labels, hw: tuple[int, int]) -> Labels:

@@ -15,6 +15,14 @@ class Labels:
     class_ids: NDArray[np.int32]  # (N,)
     ignored_xyxy: Boxes  # (M, 4), areas that may hold unlabelled objects
 
+    def moved(self, scale: np.ndarray, shift: np.ndarray) -> "Labels":
+        """Scaled and then shifted, each by an x and a y. A negative scale flips."""
+        xyxy, ignored = (
+            np.sort(each.reshape(-1, 2, 2) * scale + shift, axis=1).reshape(-1, 4).astype(np.float32)
+            for each in (self.xyxy, self.ignored_xyxy)
+        )
+        return Labels(xyxy, self.class_ids, ignored)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:

@@ -7,16 +7,19 @@ from torch.nn import functional
 from vehicle_det.model.backbone import STRIDES
 from vehicle_det.model.head import Predictions
 from vehicle_det.train.batches import Batch
+from vehicle_det.train.box_loss import box_loss
 from vehicle_det.train.loss import taught_cells
 from vehicle_det.train.overlap import complete_iou
-from vehicle_det.train.recipe import AnchorLoss
+from vehicle_det.train.recipe import AnchorLoss, Box
 
 LEVEL_WEIGHTS = (4.0, 1.0, 0.4)  # of objectness, finest level first
 
 _cross_entropy = functional.binary_cross_entropy_with_logits
 
 
-def anchor_loss(predictions: Predictions, batch: Batch, anchors: Tensor, loss: AnchorLoss) -> dict[str, Tensor]:
+def anchor_loss(
+    predictions: Predictions, batch: Batch, anchors: Tensor, loss: AnchorLoss, box: Box
+) -> dict[str, Tensor]:
     """Each term is a mean within a level, summed over the levels."""
     assert predictions.objectness is not None
     crops, height, width = batch.bgr.shape[:3]
@@ -25,20 +28,21 @@ def anchor_loss(predictions: Predictions, batch: Batch, anchors: Tensor, loss: A
         predictions.xyxy.new_zeros(predictions.xyxy.shape[:2]),
         torch.empty_like(predictions.strides[:, 0]),
     )
-    box_loss = class_loss = targets.new_zeros(())
+    place_loss = class_loss = targets.new_zeros(())
     first = 0
     for stride, level_anchors, level_weight in zip(STRIDES, anchors, LEVEL_WEIGHTS, strict=True):
         grid_wh = width // stride, height // stride
         rows, matched = match_anchors(batch.xyxy, level_anchors, stride, grid_wh, loss.max_ratio)
         rows = rows + first + batch.owners[:, None] * targets.shape[1]
         share = matched / matched.sum().clamp(min=1)
-        overlap = complete_iou(predictions.xyxy.flatten(0, 1)[rows], batch.xyxy[:, None])
+        found, truth = predictions.xyxy.flatten(0, 1)[rows], batch.xyxy[:, None]
         logits = predictions.logits.flatten(0, 1)[rows]
-        box_loss = box_loss + ((1 - overlap) * share).sum()
+        place_loss = place_loss + (box_loss(found, truth, stride, batch.crop_px, box) * share).sum()
         class_loss = (
             class_loss + (_cross_entropy(logits, wanted.expand_as(logits), reduction="none").mean(2) * share).sum()
         )
-        targets.view(-1).scatter_reduce_(0, rows.flatten(), (overlap.detach() * matched).flatten(), "amax")
+        quality = complete_iou(found.detach(), truth) * matched
+        targets.view(-1).scatter_reduce_(0, rows.flatten(), quality.flatten(), "amax")
         count = grid_wh[0] * grid_wh[1] * len(level_anchors)
         weights[first : first + count] = level_weight / count / crops
         first += count
@@ -46,7 +50,7 @@ def anchor_loss(predictions: Predictions, batch: Batch, anchors: Tensor, loss: A
     objectness = _cross_entropy(predictions.objectness[..., 0], targets, weights, reduction="sum")
     # YOLOv5's gains are meant for a loss that grows with the batch.
     terms = {
-        "ciou": loss.ciou * box_loss,
+        box.loss: loss.ciou * place_loss,
         "objectness": loss.objectness * objectness,
         "class": loss.classes * class_loss,
     }

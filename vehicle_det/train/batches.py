@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from vehicle_det.data.crops import Cropper
+from vehicle_det.data.stitch import BetaGate
 
 
 class Batch(NamedTuple):
@@ -20,17 +21,21 @@ class Batch(NamedTuple):
     ignored_xyxy: Tensor  # (M, 4)
     ignored_owners: Tensor  # (M,)
 
+    @property
+    def crop_px(self) -> int:
+        return self.bgr.shape[1] * self.bgr.shape[2]
+
 
 class Batches(Dataset[Batch]):
     def __init__(self, cropper: Cropper, size: int, seed: int, rank: int) -> None:
         self._cropper, self._size, self._seed, self._rank = cropper, size, seed, rank
+        self._gate = BetaGate([seed, rank, 0, 1])  # a seed that no step has
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, self._rank, step])
-        shapes = self._cropper.shapes_hw
-        crops, labels = zip(
-            *(self._cropper.crop(shapes[step % len(shapes)], rng) for _ in range(self._size)), strict=True
-        )
+        shapes, first = self._cropper.shapes_hw, step * self._size
+        hw, numbers = shapes[step % len(shapes)], range(first, first + self._size)
+        crops, labels = zip(*(self._cropper.crop(hw, rng, self._stitched(each)) for each in numbers), strict=True)
         arrays = (
             np.stack(crops),
             np.concatenate([each.xyxy for each in labels]),
@@ -40,6 +45,9 @@ class Batches(Dataset[Batch]):
             np.repeat(np.arange(self._size), [len(each.ignored_xyxy) for each in labels]),
         )
         return Batch(*map(torch.from_numpy, arrays))
+
+    def _stitched(self, crop: int) -> bool:
+        return self._gate(crop) if self._cropper.stitch == "gated" else self._cropper.stitch == "always"
 
     def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[Batch]:
         """Endless. With workers, batches are made ahead and copied from pinned memory while the GPU computes."""

@@ -34,7 +34,7 @@ class Job:
     data: Path
     split: str | None
     rename: dict[str, str]
-    recipe: str | None
+    recipe: str | Recipe | None
     overrides: Overrides
     out: Path
     resume: bool
@@ -73,7 +73,7 @@ def train(job: Job, resources: Resources) -> None:
 
 def _plan(job: Job, folder: RunFolder, team: Team) -> tuple[Origin, Dataset]:
     folder.require_unused()
-    recipe = override(load_recipe(job.recipe or DEFAULT_RECIPE), job.overrides)
+    recipe = _asked(job, DEFAULT_RECIPE)
     if recipe.start:
         recipe = inherit_design(recipe, load_checkpoint(checkpoint_path(recipe.start)))
     split = job.split or training_split(job.data)
@@ -97,7 +97,7 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
     """The first command may be typed again with --resume, but it may not say anything else."""
     if (origin := folder.origin()) is None:
         raise TrainingError(f"there is no run to resume in {folder.path}")
-    asked = override(load_recipe(job.recipe) if job.recipe else origin.recipe, job.overrides)
+    asked = _asked(job, origin.recipe)
     if with_design(asked, origin.recipe.architecture, origin.recipe.long_side) != origin.recipe:
         raise ConfigError(
             "a resumed run keeps its recipe, and this command's differs; give only --data and --out with --resume, "
@@ -107,6 +107,11 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
     if fingerprint(dataset) != origin.fingerprint:
         raise DataError(f"{job.data} does not hold the pictures and labels that {folder.path} began with")
     return origin, dataset
+
+
+def _asked(job: Job, default: str | Recipe) -> Recipe:
+    recipe = job.recipe or default
+    return override(load_recipe(recipe) if isinstance(recipe, str) else recipe, job.overrides)
 
 
 def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | None) -> Checkpoint:

@@ -1,5 +1,6 @@
 """The state that training changes, and one step of changing it."""
 
+import math
 from collections import defaultdict
 from copy import deepcopy
 from typing import Any
@@ -9,12 +10,13 @@ from timm.optim.muon import Muon
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from vehicle_det.model.head import AnchorHead
+from vehicle_det.model.head import AnchorHead, DarknetHead
 from vehicle_det.model.network import Network
 from vehicle_det.model.odconv import set_temperature
 from vehicle_det.train.anchor_loss import anchor_loss
 from vehicle_det.train.assigner import assign
 from vehicle_det.train.batches import Batch
+from vehicle_det.train.darknet_loss import darknet_loss
 from vehicle_det.train.loss import detection_loss
 from vehicle_det.train.machine import mixed_precision, unstride_depthwise
 from vehicle_det.train.mimic import Adapters, Teacher
@@ -75,9 +77,13 @@ class Learner:
             predictions = self.network.detect(features)
             if recipe.mimic and self._teacher and progress < recipe.mimic.until:
                 losses["mimic"] = recipe.mimic.weight * self._adapters(features, self._teacher(batch.bgr))
-        if isinstance(self.network.head, AnchorHead):
-            return losses | anchor_loss(predictions, batch, self.network.head.anchors, recipe.anchor_loss)
-        return losses | detection_loss(predictions, batch, assign(predictions, batch, recipe.assigner), recipe.loss)
+        head = self.network.head
+        if isinstance(head, DarknetHead):
+            return losses | darknet_loss(predictions, batch, head.anchors, recipe.box)
+        if isinstance(head, AnchorHead):
+            return losses | anchor_loss(predictions, batch, head.anchors, recipe.anchor_loss, recipe.box)
+        matches = assign(predictions, batch, recipe.assigner)
+        return losses | detection_loss(predictions, batch, matches, recipe.loss, recipe.box)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}
@@ -91,9 +97,10 @@ class Learner:
 
 
 def learning_rate(schedule: Schedule, progress: float) -> float:
-    """A linear rise, then a linear fall."""
+    """A linear rise, then a linear or cosine fall."""
     rise = min(progress / schedule.warmup, 1.0) if schedule.warmup else 1.0
-    return schedule.rate * max(min(rise, 1 - progress), FINAL_RATE_SHARE)
+    fall = 1 - progress if schedule.decay == "linear" else (1 + math.cos(math.pi * progress)) / 2
+    return schedule.rate * max(min(rise, fall), FINAL_RATE_SHARE)
 
 
 def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torch.optim.Optimizer:
@@ -109,4 +116,6 @@ def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torc
     ]
     if schedule.optimiser == "adam":
         return torch.optim.Adam(groups, lr=schedule.rate, betas=(schedule.momentum, 0.999))
+    if schedule.optimiser == "sgd":
+        return torch.optim.SGD(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=schedule.momentum > 0)
     return Muon(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=True)

@@ -66,6 +66,7 @@ class Trainer:
         ) as bar:
             for losses in self.steps():
                 recent.append(losses)
+                self._keep_snapshot(folder)
                 bar.set_postfix_str(f"epoch {self.epochs:.1f}, loss {sum(losses.values()):.2f}", refresh=False)
                 bar.update(min(self.progress, 1.0) - bar.n)
                 if self._seconds - saved_s >= SAVE_EVERY_S or self.progress - saved_progress >= SAVE_EVERY_SHARE:
@@ -96,7 +97,7 @@ class Trainer:
 
     def _fit_to_data(self, network: Network) -> None:
         if self._team.leads and isinstance(network.head, AnchorHead):
-            network.head.anchors.copy_(fit_anchors(self._pictures, self._spec.long_side))
+            network.head.anchors.copy_(fit_anchors(self._pictures, self._spec.long_side, self._recipe.anchors))
         if self._team.leads and self._recipe.donor:
             transplant(network.backbone, self._recipe.donor, self._cropper(self._recipe.augment))
         self._team.follow_leader(list(network.to(self._team.device).state_dict().values()))
@@ -111,6 +112,11 @@ class Trainer:
             stream = batches.stream(self._steps, self._workers, team.device)
             while self.progress < until:
                 yield next(stream)
+
+    def _keep_snapshot(self, folder: RunFolder) -> None:
+        number = int(min(self.progress, 1.0) * self._recipe.schedule.snapshots)
+        if number and self._team.leads and not folder.snapshot(number).exists():
+            save_checkpoint(Checkpoint(self._spec, self._learner.average), folder.snapshot(number))
 
     def _save(self, folder: RunFolder, recent: list[dict[str, float]]) -> None:
         if not self._team.leads:

@@ -1,4 +1,4 @@
-"""The detection loss: cross-entropy on scores, CIoU and L1 on boxes."""
+"""The detection loss: cross-entropy on scores; on boxes an overlap, and L1 or distribution focal loss."""
 
 import torch
 from torch import Tensor
@@ -7,21 +7,34 @@ from torch.nn import functional
 from vehicle_det.model.head import Predictions
 from vehicle_det.train.assigner import Matches, contains
 from vehicle_det.train.batches import Batch
-from vehicle_det.train.overlap import complete_iou
-from vehicle_det.train.recipe import Loss
+from vehicle_det.train.box_loss import box_loss
+from vehicle_det.train.recipe import Box, Loss
 
 
-def detection_loss(predictions: Predictions, batch: Batch, matches: Matches, loss: Loss) -> dict[str, Tensor]:
+def detection_loss(predictions: Predictions, batch: Batch, matches: Matches, loss: Loss, box: Box) -> dict[str, Tensor]:
     """Weighted terms, each per unit of matched quality."""
     total_quality = matches.quality.sum().clamp(min=1)
     weights = matches.quality / total_quality
     found, truth = predictions.xyxy.flatten(0, 1)[matches.cells], batch.xyxy[:, None]
-    strides = predictions.strides[matches.cells % len(predictions.strides)]
-    return {
+    places = matches.cells % len(predictions.strides)
+    strides = predictions.strides[places]
+    terms = {
         "score": _score_loss(predictions, batch, matches) / total_quality,
-        "ciou": loss.ciou * ((1 - complete_iou(found, truth)) * weights).sum(),
-        "l1": loss.l1 * (((found - truth).abs() / strides).mean(-1) * weights).sum(),
+        box.loss: loss.ciou * (box_loss(found, truth, strides, batch.crop_px, box) * weights).sum(),
     }
+    if predictions.bins is None:
+        return terms | {"l1": loss.l1 * (((found - truth).abs() / strides).mean(-1) * weights).sum()}
+    centres = predictions.centres[places]
+    distances = torch.cat([centres - truth[..., :2], truth[..., 2:] - centres], -1) / strides
+    focal = distribution_focal_loss(predictions.bins.flatten(0, 1)[matches.cells], distances)
+    return terms | {"dfl": loss.dfl * (focal.mean(-1) * weights).sum()}
+
+
+def distribution_focal_loss(logits: Tensor, distances: Tensor) -> Tensor:
+    """Cross-entropy on the two bins either side of each distance, shared by nearness (Li et al., 2020)."""
+    bins = torch.arange(logits.shape[-1], device=logits.device)
+    shares = (1 - (distances.clamp(0, len(bins) - 1)[..., None] - bins).abs()).clamp(min=0)
+    return -(shares * logits.log_softmax(-1)).sum(-1)
 
 
 def taught_cells(predictions: Predictions, batch: Batch, targets: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """A recipe: everything that decides what a training run produces."""
 
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -12,9 +13,11 @@ from vehicle_det.model.architecture import Architecture, Part
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
+BUDGETS = {"epochs", "minutes"}
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+AnchorDistance = Literal["ratio", "iou", "hiou"]
 
 
 class Assigner(Part, frozen=True):
@@ -24,9 +27,17 @@ class Assigner(Part, frozen=True):
     min_side_px: Amount = 12.0  # thinner boxes are widened to this when cells are chosen
 
 
+class Box(Part, frozen=True):
+    """The box term of any head's loss. Its gain is `ciou` in `Loss` or `AnchorLoss`, whichever loss is chosen."""
+
+    loss: Literal["ciou", "giou", "hiou", "squared"] = "ciou"
+    weight: Literal["none", "linear", "cosine"] = "none"  # from 2 for a tiny box to 1 for one that fills the crop
+
+
 class Loss(Part, frozen=True):
     ciou: Amount = 3.0
     l1: Amount = 0.4
+    dfl: Amount = 0.6  # takes the place of `l1` where the head has bins
 
 
 class AnchorLoss(Part, frozen=True):
@@ -52,14 +63,16 @@ class Schedule(Part, frozen=True):
     epochs: Positive | None = None  # an epoch is one crop for each training picture
     minutes: Positive | None = None
     batch: Annotated[int, msgspec.Meta(ge=2, le=4096)] = 32  # over all processes
-    optimiser: Literal["muon", "adam"] = "muon"
+    optimiser: Literal["muon", "adam", "sgd"] = "muon"
     rate: Positive = 3e-3
+    decay: Literal["linear", "cosine"] = "linear"  # of the rate
     momentum: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.95
     weight_decay: Share = 0.05
     warmup: Share = 0.01
     anneal: Share = 0.05  # ODConv's temperature reaches 1 here; the paper's 10 epochs of 200
     finish: Share = 0.92  # `Recipe.finish` replaces `Recipe.augment` from here
     ema_decay: Share = 0.998
+    snapshots: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0  # copies of the model to keep, evenly spaced
     backbone_rate: Share = 1.0  # of `rate`; less keeps more of what the backbone began with
     frozen_stages: Annotated[int, msgspec.Meta(ge=0)] = 0  # with the stem; they learn nothing and cost a third
 
@@ -80,6 +93,8 @@ class Recipe(Part, frozen=True, kw_only=True):
     augment: Augment = Augment()
     finish: Augment | None = None
     assigner: Assigner = Assigner()
+    anchors: AnchorDistance = "ratio"  # what k-means measures when it fits them
+    box: Box = Box()
     loss: Loss = Loss()
     anchor_loss: AnchorLoss = AnchorLoss()
     mimic: Mimic | None = None
@@ -101,25 +116,45 @@ class Overrides(Part, frozen=True):
 
 
 def override(recipe: Recipe, overrides: Overrides) -> Recipe:
-    """A budget of either kind replaces the recipe's whole budget."""
-    fields = msgspec.to_builtins(recipe)
-    given = {name: value for name, value in msgspec.structs.asdict(overrides).items() if value is not None}
-    if given.keys() & {"epochs", "minutes"}:
-        fields["schedule"] |= {"epochs": None, "minutes": None}
-    for name, value in given.items():
-        (fields if name in fields else fields["schedule"])[name] = value
+    changes: dict[str, Any] = {"schedule": {}}
+    for name, value in msgspec.structs.asdict(overrides).items():
+        if value is not None:
+            (changes if name in Recipe.__struct_fields__ else changes["schedule"])[name] = value
+    return extend(recipe, changes)
+
+
+def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
+    """Tables are merged key by key, and all else is replaced. A budget of either kind replaces the whole budget."""
     try:
-        return msgspec.convert(fields, Recipe)
+        return msgspec.convert(reduce(_merge, changes, msgspec.to_builtins(recipe)), Recipe)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from error
 
 
 def load_recipe(name_or_path: str) -> Recipe:
+    return _load(name_or_path, Path(), ())
+
+
+def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
     shipped = {path.stem: path for path in RECIPES.glob("*.toml")}
-    path = shipped.get(name_or_path, Path(name_or_path))
+    path = shipped.get(name_or_path, folder / name_or_path)
     if not path.is_file():
         raise ConfigError(f"recipe {name_or_path} is neither a file nor one of: {', '.join(sorted(shipped))}")
+    if path.resolve() in heirs:
+        raise ConfigError(f"recipe {name_or_path} extends itself")
     try:
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Recipe)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        fields = msgspec.toml.decode(path.read_text("utf-8-sig"))
+        if (parent := fields.pop("extends", None)) is None:
+            return msgspec.convert(fields, Recipe)
+        # Under its parent's name, a changed model would pass for that one.
+        return extend(_load(str(parent), path.parent, (*heirs, path.resolve())), {"name": path.stem}, fields)
+    except (msgspec.DecodeError, UnicodeDecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from error
+
+
+def _merge(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    if new.keys() & BUDGETS:
+        old = {name: value for name, value in old.items() if name not in BUDGETS}
+    return old | {name: _merge(old.get(name), value) for name, value in new.items()}

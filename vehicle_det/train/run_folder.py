@@ -36,6 +36,9 @@ class RunFolder:
         self._state = path / "resume.pt"
         self._board: SummaryWriter | None = None
 
+    def snapshot(self, number: int) -> Path:
+        return self.path / "snapshots" / f"{number}.safetensors"
+
     def require_unused(self) -> None:
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise OutputError(f"{self.path} is not empty; pass --resume to go on with it, or choose another --out")
