@@ -156,8 +156,8 @@ def test_on_a_jetson_one_engine_is_timed_scored_and_served(bench, gpu, root, sma
         (("--json", "road.png", "--overwrite"), "is already"),
         (("--json", "before.json"), "exists"),
         (("--split", "val"), "need --data"),
-        ((*SMALL, "--baseline", "absent.json"), "cannot read"),
-        ((*SMALL, "--baseline", "road.png"), "not UTF-8"),
+        ((*SMALL, "--baseline", "absent.json"), "No such file"),
+        ((*SMALL, "--baseline", "road.png"), "is not a result"),
         (("--model", "fast", "--baseline", "before.json"), "it has: fast in INT8 at 256x192"),
     ],
 )

@@ -77,7 +77,8 @@ def measure_all(
 
 def _measure(case: Case, footage: Footage, seconds: float, sustain_s: float | None, data: "Dataset | None") -> Measured:
     log.info("Timing %s", case.setup)
-    with case.detector as detector:
+    detector = case.detector
+    with detector:
         warm_up(detector, footage.frames, seconds)
         timing, telemetry = _monitored(detector, footage.frames, seconds)
         bare = time_calls(detector.runner.bare.run, seconds * BARE_SHARE)

@@ -18,7 +18,7 @@ MAX_BASELINE_BYTES = 16 << 20
 
 class Check(msgspec.Struct, frozen=True):
     subject: str
-    figure: Literal["FPS", "sustained FPS", "mAP50"]
+    figure: str  # FPS, sustained FPS or mAP50
     found: float
     floor: float
     against: str  # where the floor comes from
@@ -78,18 +78,14 @@ class _Baseline(msgspec.Struct):
 
 def read_baseline(path: Path, wanted: Setup) -> dict[Setup, float]:
     """The FPS of each set-up in a file that `--json` wrote. `wanted` must be among them."""
+    with path.open("rb") as file:
+        content = file.read(MAX_BASELINE_BYTES + 1)
+    if len(content) > MAX_BASELINE_BYTES:
+        raise ConfigError(f"{path} is larger than {MAX_BASELINE_BYTES >> 20} MiB, the limit for a baseline")
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BASELINE_BYTES + 1)
-        if len(content) > MAX_BASELINE_BYTES:
-            raise ConfigError(f"{path} is larger than {MAX_BASELINE_BYTES >> 20} MiB, the limit for a baseline")
         results = msgspec.json.decode(content.decode("utf-8-sig"), type=_Baseline).results
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not a result of this release's `bench --json`: {error}") from error
+    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not a result of this release's `bench --json`, in UTF-8: {error}") from error
     # Reversed, so that of two files of one model the first counts, as it did for that run's verdict.
     earlier = {Setup(each.name, each.precision, each.input_size): each.fps for each in results[::-1] if each.fps}
     if wanted not in earlier:
