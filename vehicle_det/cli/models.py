@@ -33,7 +33,7 @@ def _recipes() -> list[dict[str, Any]]:
     from vehicle_det.train.recipe import load_recipe
     from vehicle_det.train.reference import PARAMETERS
 
-    untrained = {"classes": [], "min_score": None, "weights": False}
+    untrained: dict[str, Any] = {"classes": [], "min_score": None, "weights": False}
     return [
         {"name": name, "parameters": count, "long_side": load_recipe(name).long_side} | untrained
         for name, count in PARAMETERS.items()
