@@ -35,6 +35,14 @@ def test_the_minimum_score_moves_no_box(seed):
     assert np.allclose(many.xyxy[: len(few)], few.xyxy, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crowd_votes_in_strips_as_it_would_at_once(seed, monkeypatch):
+    rows = candidates(1500, seed, spread=150)
+    in_strips = suppress(rows, 0.3)
+    monkeypatch.setattr("vehicle_det.infer.suppress.STRIP_WINNERS", MAX_DETECTIONS)
+    assert len(in_strips) > 100 and np.allclose(in_strips.xyxy, suppress(rows, 0.3).xyxy, atol=1e-3)
+
+
 def test_nothing_found_is_zero_rows():
     assert suppress(candidates(50, 0), 1.0).xyxy.shape == (0, 4)
 

@@ -54,12 +54,14 @@ def _is_annotation(path: Path) -> bool:
 
 
 def _box(element: Element) -> Box:
-    where = element.attrib["where"]
-    for tag in "name", *(f"bndbox/{corner}" for corner in CORNERS):
-        if not _text(element, tag):
+    where, corners = element.attrib["where"], element.find("bndbox")  # a path of tags is many times as slow to find
+    texts = {"name": _text(element, "name")}
+    texts |= {f"bndbox/{corner}": "" if corners is None else _text(corners, corner) for corner in CORNERS}
+    for tag, text in texts.items():
+        if not text:
             raise DataError(f"{where}: the object has no {tag}")
-    xyxy = parse_numbers([_text(element, f"bndbox/{corner}") for corner in CORNERS], where)
-    return Box(_text(element, "name"), xyxy, where)
+    name, *xyxy = texts.values()
+    return Box(name, parse_numbers(xyxy, where), where)
 
 
 def _text(element: Element, tag: str) -> str:
@@ -70,11 +72,11 @@ def _parse(path: Path) -> Element:
     """Tags come in lower case, and each element's `where` gives its file and line."""
     content = read_bytes(path)
     start = len(content) - len(content.lstrip())  # XML allows nothing before its declaration
-    skipped = content.count(b"\n", 0, start)
+    name, skipped = str(path), content.count(b"\n", 0, start)
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = lambda tag, _: builder.start(
-        tag.lower(), {"where": f"{path}:{parser.CurrentLineNumber + skipped}"}
+        tag.lower(), {"where": f"{name}:{parser.CurrentLineNumber + skipped}"}
     )
     parser.EndElementHandler = lambda tag: builder.end(tag.lower())
     parser.CharacterDataHandler = builder.data

@@ -13,6 +13,7 @@ MAX_IOU = 0.58
 CLASS_GAP_PX = 1e5
 VOTER_IOU = 0.65
 VOTER_SHARE = 0.5  # of the winner's score. Being relative, it gives the same boxes at any minimum score.
+STRIP_WINNERS = 32
 
 
 def suppress(candidates: Candidates, min_score: float) -> Detections:
@@ -24,7 +25,7 @@ def suppress(candidates: Candidates, min_score: float) -> Detections:
     xywh[:, 0] += rivals.class_ids * CLASS_GAP_PX
     kept = cv2.dnn.NMSBoxes(xywh, rivals.scores, min_score, MAX_IOU)  # type: ignore[arg-type]
     winners = rivals[np.asarray(kept, np.intp).reshape(-1)[:MAX_DETECTIONS]]
-    return Detections(_vote(winners, rivals), winners.scores, winners.class_ids)
+    return Detections(_vote_in_strips(winners, rivals), winners.scores, winners.class_ids)
 
 
 def _above(candidates: Candidates, min_score: float) -> Detections:
@@ -34,6 +35,19 @@ def _above(candidates: Candidates, min_score: float) -> Detections:
     if len(rows) > MAX_CANDIDATES:
         rows = rows[np.argpartition(-best[rows], MAX_CANDIDATES)[:MAX_CANDIDATES]]
     return Detections(candidates[rows, :4], best[rows], by_class[:, rows].argmax(axis=0).astype(np.int32))
+
+
+def _vote_in_strips(winners: Detections, rivals: Detections) -> Boxes:
+    """In a crowd, each upright strip of the picture votes alone, which spares comparing every pair."""
+    if len(winners) <= STRIP_WINNERS:
+        return _vote(winners, rivals)
+    voted, centres = np.empty_like(winners.xyxy), (rivals.xyxy[:, 0] + rivals.xyxy[:, 2]) / 2
+    for rows in np.array_split(np.argsort(winners.xyxy[:, 0]), len(winners) // STRIP_WINNERS + 1):
+        strip = winners[rows]
+        # A box that overlaps another by more than half has its centre inside that one.
+        near = (centres >= strip.xyxy[0, 0]) & (centres <= strip.xyxy[:, 2].max())
+        voted[rows] = _vote(strip, rivals[near])
+    return voted
 
 
 def _vote(winners: Detections, rivals: Detections) -> Boxes:
