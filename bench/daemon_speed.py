@@ -1,34 +1,27 @@
-"""The daemon's latency, start-up, memory and rate on files: python -m bench.daemon_speed DATA [PART...]
+"""The daemon's latency, start-up and memory: python -m bench.daemon_speed DATA [PART...]
 
-DATA holds video/highway.mp4. The parts are latency, overload, start and files.
+DATA holds video/highway.mp4. The parts are latency, overload and start.
 """
 
 import argparse
 import logging
-import os
 import subprocess
 import sys
-import threading
 import time
 from collections import deque
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
 from bench.daemon_soak import memory_mb, road_camera
-from tests.stream.clips import write_clip
 from tests.stream.rig import Heard, StubDetector, build, serving
 from tests.stream.rtsp_camera import RtspCamera
 from vehicle_det import Detector
 from vehicle_det.stream.assembly import assemble
-from vehicle_det.stream.config import CameraConfig, Config, DetectorConfig
-from vehicle_det.stream.outputs.config import Outputs
+from vehicle_det.stream.config import CameraConfig, Config
 from vehicle_det.stream.perception.config import PerceptionConfig
-from vehicle_det.stream.sources.opening import open_sources
-from vehicle_det.stream.sources.video_file import open_video
 
 
 def latency(clip: Path, seconds: int = 10) -> None:
@@ -84,40 +77,8 @@ def start(clip: Path) -> None:
                 daemon.kill()
 
 
-def files(clip: Path) -> None:
-    with TemporaryDirectory() as folder:
-        pictures = (frame.bgr for frame in islice(open_video(clip, None).frames(), 30))
-        large = [cv2.resize(bgr, (3840, 2160)) for bgr in pictures]
-        write_clip(uhd := Path(folder, "4k.mp4"), large * 5, options={"preset": "ultrafast"})
-        del large
-        for path, threads in product((clip, uhd), (1, None)):
-            video = open_video(path, None)
-            decoding, decoding_cpu_s = rate(lambda video=video: sum(1 for _ in video.frames()))
-            with Detector(threads=threads) as detector:
-                detector(bgr := next(video.frames()).bgr)
-                detection, cpu_s = rate(lambda bgr=bgr, it=detector: len([it(bgr) for _ in range(100)]))
-            if threads == 1:
-                most = os.cpu_count() / (decoding_cpu_s + cpu_s)  # both parts draw on the same cores
-            camera = CameraConfig(source=str(path), check_frozen=path == clip)  # the 4K clip is a loop
-            outputs = Outputs(jsonl=f"{folder}/{path.stem}-{threads}.jsonl")
-            config = Config(detector=DetectorConfig(threads=threads), cameras=(camera,) * 3, outputs=outputs)
-            daemon = assemble(*open_sources(config))
-            whole, _ = rate(lambda it=daemon: it.serve(threading.Event()) or sum(each.seen for each in it.reporters))
-            print(f"{bgr.shape[1]}x{bgr.shape[0]} file, {detector.threads} thread(s), frames/s:", end=" ")
-            print(f"decoding {decoding:.0f}, detection", end=" ")
-            print(f"{detection:.0f}, daemon {whole:.0f}: {whole / min(decoding, detection):.0%} (target 80%)")
-            print(f"  the cores have time for {most:.0f} at most, of which that is {whole / most:.0%}")
-
-
-def rate(work) -> tuple[float, float]:
-    """Frames a second, and processor seconds a frame. `work` returns its number of frames."""
-    start_s, start_cpu_s = time.perf_counter(), time.process_time()
-    frames = work()
-    return frames / (time.perf_counter() - start_s), (time.process_time() - start_cpu_s) / frames
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (latency, overload, start, files)}
+    parts = {part.__name__: part for part in (latency, overload, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
