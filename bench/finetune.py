@@ -3,6 +3,7 @@
 Splits a copy 3:1, fine-tunes `fast` with the defaults, exports it, scores both models, and runs the daemon.
 """
 
+import argparse
 import json
 import shutil
 import subprocess
@@ -33,5 +34,7 @@ def main(source: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bdd100k", type=Path)
     with TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+        main(parser.parse_args().bdd100k, Path(scratch))

@@ -3,8 +3,8 @@
 The set is made of links to KITTI's files, and is scored on copies of a few real detections.
 """
 
+import argparse
 import resource
-import sys
 import tempfile
 import time
 from itertools import cycle, islice
@@ -61,4 +61,6 @@ def main(kitti):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kitti", type=Path)
+    main(parser.parse_args().kitti)
