@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vehicle_det.cli.options import Overwrite, parse_size
+from vehicle_det.cli.options import Overwrite, parse_input_size
 from vehicle_det.core.errors import ConfigError
 from vehicle_det.core.files import refuse_overwrite
 from vehicle_det.core.spec import Precision
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Write an ONNX file, if it agrees with the checkpoint."""
     refuse_overwrite(out, overwrite)
-    fixed_hw = _input_hw(size) if size else None
+    fixed_hw = parse_input_size(size) if size else None
     path = checkpoint_path(model)
 
     from vehicle_det.export.exporter import export, export_quantised
@@ -47,16 +47,6 @@ def command(
         pictures = calibration_pictures(_training_set(data, path))
         gap = export(checkpoint, precision, fixed_hw, pictures, out, computed_weights)
     log.info("wrote %s; it differs from the checkpoint by %.2g", out, gap)
-
-
-def _input_hw(size: str) -> tuple[int, int]:
-    from vehicle_det.core.letterbox import STRIDE, input_shape
-
-    size_hw = parse_size(size)
-    height, width = input_shape(size_hw, max(size_hw))
-    if (height, width) != size_hw:
-        raise ConfigError(f"--size takes multiples of {STRIDE} from {2 * STRIDE} up; the nearest is {width}x{height}")
-    return size_hw
 
 
 def _training_set(data: Path | None, checkpoint: Path) -> "Dataset":

@@ -28,7 +28,7 @@ ROW_NORM = 1.0  # batch norm hides a filter's length from the network, but the o
 
 
 @torch.no_grad()
-def transplant(backbone: nn.Module, donor_name: str, cropper: Cropper) -> None:
+def transplant(backbone: EfficientNetV2, donor_name: str, cropper: Cropper) -> None:
     """Fit a backbone on the CPU, on the cropper's pictures."""
     # TensorFlow's padding would shift the donor's cells against ours at every stride.
     pretrained = Pretrained(donor_name, torch.device("cpu"), pad_type="")
@@ -36,7 +36,7 @@ def transplant(backbone: nn.Module, donor_name: str, cropper: Cropper) -> None:
     bgr = torch.from_numpy(np.stack([cropper.crop(CROP_HW, rng)[0] for _ in range(CROPS)]))
     donor, theirs, ours = pretrained.network, pretrained.normalise(bgr), normalise(bgr.float())
     stages = len(getattr(donor, "blocks", ()))
-    if not isinstance(backbone, EfficientNetV2) or len(backbone.stages) != stages:
+    if [type(next(stage.children())) for stage in backbone.stages] != [InvertedResidual] * stages:
         raise ConfigError(f"{donor_name} can fill only an EfficientNetV2 of {stages} stages")
     if not isinstance(backbone.stem, Normed):
         raise ConfigError(f"{donor_name} can fill only a backbone with a `conv` stem")

@@ -27,7 +27,7 @@ runtime_tests() {
     "$python" -c 'import sys, numpy, cv2; print(sys.version, "numpy", numpy.__version__, "OpenCV", cv2.__version__)'
     if (($# == 0)); then
         set -- tests/infer/{tensorrt,test_suppress.py} tests/stream --ignore tests/stream/outputs \
-            tests/cli/test_{run,engine,doctor}.py tests/eval/test_metrics.py
+            tests/cli/test_{run,engine,doctor}.py tests/eval/test_metrics.py tests/bench
     fi
     # The package is not installed, and some tests start it from another folder.
     PYTHONPATH=$PWD "$python" -m pytest -q -rfE -p no:cacheprovider "$@"
