@@ -69,7 +69,8 @@ COMPARISONS = {
             "architecture": {"width": 0.5},
             "schedule": SHORT_SCHEDULE | {"snapshots": 10},
             "augment": {"shapes_hw": [[192, 192]], "scale": [0.75, 1.33], "mosaic": 0.5, "colour": _PLAIN_COLOUR},
-            "anchor_loss": {"classes": 0.5},  # YOLOv5's gain for 80 classes
+            # YOLOv5's gains for 80 classes and this size. Objectness is a mean over cells, so it scales with the area.
+            "anchor_loss": {"classes": 0.5, "objectness": (192 / 640) ** 2},
         },
         runs={
             "yolov5s": ("yolov5s", {}),
