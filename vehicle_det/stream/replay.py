@@ -10,9 +10,9 @@ from queue import Empty, LifoQueue
 
 from tqdm import tqdm
 
+from vehicle_det.core.ahead import ahead
 from vehicle_det.core.detections import Detections
 from vehicle_det.core.errors import SourceError
-from vehicle_det.stream.ahead import ahead
 from vehicle_det.stream.eye import Eye
 from vehicle_det.stream.health import Health
 from vehicle_det.stream.record import Reason

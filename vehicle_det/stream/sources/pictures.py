@@ -10,10 +10,10 @@ import av
 import cv2
 import numpy as np
 
+from vehicle_det.core.ahead import ahead
 from vehicle_det.core.errors import SourceError
 from vehicle_det.core.images import read_image
 from vehicle_det.core.letterbox import Pixels
-from vehicle_det.stream.ahead import ahead
 from vehicle_det.stream.secrets import printable
 from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, Recording, check_size, too_large
 

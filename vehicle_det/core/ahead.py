@@ -1,4 +1,4 @@
-"""Overlapping the stages of a recording without losing their order."""
+"""Work on threads that keeps its order."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -12,15 +12,15 @@ Outcome = TypeVar("Outcome")
 def ahead(
     work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
 ) -> Generator[tuple[Item, Future[Outcome]], None, None]:
-    """Each item with its work under way, in order. Only a few items are taken before they are asked for."""
+    """Each item with its work under way, in order. Only a few items are taken before they are asked for.
+
+    Closing finishes those few. Cancelling could drop one that a later one has begun to wait for.
+    """
     pending: deque[tuple[Item, Future[Outcome]]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
+    with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append((item, pool.submit(work, item)))
             if len(pending) > threads + 1:
                 yield pending.popleft()
         while pending:
             yield pending.popleft()
-    finally:
-        pool.shutdown(cancel_futures=True)
