@@ -11,6 +11,7 @@ from vehicle_det.bench.cases import Setup
 from vehicle_det.bench.measure import Measured
 from vehicle_det.bench.paper import PAPER
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.files import read_text
 
 SCHEMA = 1
 MAX_BASELINE_BYTES = 16 << 20
@@ -78,14 +79,10 @@ class _Baseline(msgspec.Struct):
 
 def read_baseline(path: Path, wanted: Setup) -> dict[Setup, float]:
     """The FPS of each set-up in a file that `--json` wrote. `wanted` must be among them."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BASELINE_BYTES + 1)
-    if len(content) > MAX_BASELINE_BYTES:
-        raise ConfigError(f"{path} is larger than {MAX_BASELINE_BYTES >> 20} MiB, the limit for a baseline")
     try:
-        results = msgspec.json.decode(content.decode("utf-8-sig"), type=_Baseline).results
-    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not a result of this release's `bench --json`, in UTF-8: {error}") from error
+        results = msgspec.json.decode(read_text(path, MAX_BASELINE_BYTES, ConfigError), type=_Baseline).results
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not a result of this release's `bench --json`: {error}") from error
     # Reversed, so that of two files of one model the first counts, as it did for that run's verdict.
     earlier = {Setup(each.name, each.precision, each.input_size): each.fps for each in results[::-1] if each.fps}
     if wanted not in earlier:

@@ -1,11 +1,31 @@
-"""Writing files so that no result is lost."""
+"""Reading users' files up to a limit, and writing so that no result is lost."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vehicle_det.core.errors import OutputError
+from vehicle_det.core.errors import OutputError, VehicleDetError
+
+
+def read_bytes(path: Path, limit: int, refusal: type[VehicleDetError]) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            if size <= limit and len(content := file.read((size or limit) + 1)) <= limit:
+                return content
+    except OSError as error:
+        raise refusal(f"cannot read {path}: {error.strerror}") from error
+    raise refusal(f"{path} is larger than {limit >> 20} MiB, the limit for such a file")
+
+
+def read_text(path: Path, limit: int, refusal: type[VehicleDetError]) -> str:
+    content = read_bytes(path, limit, refusal)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise refusal(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
@@ -18,6 +38,9 @@ def refuse_overwrite(path: Path, overwrite: bool) -> None:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds, even across a kill or a power cut."""
+    if path.is_char_device() or path.is_fifo():  # replacing /dev/null would break the system
+        yield path
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:

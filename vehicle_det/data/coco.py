@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from vehicle_det.core.errors import DataError
+from vehicle_det.core.files import read_text
 from vehicle_det.data.catalog import Annotation, Box, Catalog, note_unpaired
 from vehicle_det.data.findings import Findings
 from vehicle_det.data.splits import add_splits, listed_splits, split_kind
-from vehicle_det.data.text import read_text
 from vehicle_det.data.tree import Lookup, Tree, folder, stem
 
 MAX_JSON_BYTES = 2 << 30
@@ -94,7 +94,7 @@ def open_coco(tree: Tree) -> Catalog | None:
 
 def _decode(path: Path) -> _Document | None:
     """None for JSON that is not meant as COCO's."""
-    text = read_text(path, MAX_JSON_BYTES)
+    text = read_text(path, MAX_JSON_BYTES, DataError)
     if not (('"images"' in text and '"file_name"' in text) or ('"annotations"' in text and '"category_id"' in text)):
         return None
     try:

@@ -5,31 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vehicle_det.core.errors import DataError
+from vehicle_det.core.files import read_text
 
 MAX_TEXT_BYTES = 64 << 20
 
 
-def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise DataError(f"{path} is larger than {limit >> 20} MiB, the limit for such a file")
-        return path.read_bytes()
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}") from error
-
-
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    content = read_bytes(path, limit)
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
-
-
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each line that is neither blank nor a comment, after its file and number."""
-    for number, raw in enumerate(read_text(path).splitlines(), 1):
+    for number, raw in enumerate(read_text(path, MAX_TEXT_BYTES, DataError).splitlines(), 1):
         if (line := raw.strip()) and not line.startswith("#"):
             yield f"{path}:{number}", line
 

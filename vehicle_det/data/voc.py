@@ -5,10 +5,11 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from vehicle_det.core.errors import DataError
+from vehicle_det.core.files import read_bytes
 from vehicle_det.data.catalog import Annotation, Box, Catalog, note_unpaired, usual_spellings
 from vehicle_det.data.findings import Findings
 from vehicle_det.data.splits import add_splits, folder_splits, listed_splits
-from vehicle_det.data.text import parse_numbers, read_bytes
+from vehicle_det.data.text import MAX_TEXT_BYTES, parse_numbers
 from vehicle_det.data.tree import Lookup, Tree, stem
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -70,7 +71,7 @@ def _text(element: Element, tag: str) -> str:
 
 def _parse(path: Path) -> Element:
     """Tags come in lower case, and each element's `where` gives its file and line."""
-    content = read_bytes(path)
+    content = read_bytes(path, MAX_TEXT_BYTES, DataError)
     start = len(content) - len(content.lstrip())  # XML allows nothing before its declaration
     name, skipped = str(path), content.count(b"\n", 0, start)
     builder, parser = TreeBuilder(), expat.ParserCreate()

@@ -7,9 +7,10 @@ from typing import Any
 import yaml
 
 from vehicle_det.core.errors import DataError
+from vehicle_det.core.files import read_text
 from vehicle_det.data.findings import Findings
 from vehicle_det.data.splits import TEST, TRAIN, VAL, read_list
-from vehicle_det.data.text import read_text
+from vehicle_det.data.text import MAX_TEXT_BYTES
 from vehicle_det.data.tree import Lookup, Tree, folder, path_parts
 
 SUFFIXES = (".yaml", ".yml")
@@ -20,7 +21,7 @@ SPLIT_KEYS = {TRAIN: TRAIN, VAL: VAL, "valid": VAL, "validation": VAL, TEST: TES
 class YoloConfig:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = read_text(path, MAX_CONFIG_BYTES).expandtabs(2)
+        self._text = read_text(path, MAX_CONFIG_BYTES, DataError).expandtabs(2)
         try:
             # This loader keeps all values as text, so that a class may be called `no` or `1`.
             content = yaml.load(self._text, yaml.BaseLoader)
@@ -74,7 +75,9 @@ def find_config(root: Path, names: list[str]) -> YoloConfig | None:
     """The topmost YAML file that names classes. Among several, data.yaml."""
     paths = [root / name for name in names]
     usual = [path for path in paths if path.stem.lower() in ("data", "dataset")]
-    found = usual or [path for path in paths if re.search(r"(?im)^names *:", read_text(path))]
+    found = usual or [
+        path for path in paths if re.search(r"(?im)^names *:", read_text(path, MAX_TEXT_BYTES, DataError))
+    ]
     found = [path for path in found if len(path.parts) == min(len(each.parts) for each in found)]
     if len(found) > 1:
         raise DataError(f"{found[0]} and {found[1]} both describe the data; name one of them in place of the folder")

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, field
 
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.files import read_text
 from vehicle_det.infer.catalog import DEFAULT_MODEL
 from vehicle_det.infer.selection import Backend, CudaProvider
 from vehicle_det.stream.outputs.config import Outputs
@@ -71,15 +72,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
 
 def load_config(path: Path) -> Config:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB, the limit for a config file")
-        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), Config)
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        return msgspec.convert(tomllib.loads(read_text(path, MAX_CONFIG_BYTES, ConfigError)), Config)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
     except msgspec.ValidationError as error:

@@ -83,7 +83,7 @@ def test_files_that_opencv_writes(tmp_path, suffix):
     [
         ("", "neither KITTI's P2"),
         (b"\xff\xd8\xff\xe0", "not UTF-8"),
-        ("#" * (2 << 20), "larger than 1 MB"),
+        ("#" * (2 << 20), "larger than 1 MiB"),
         (KITTI.replace(" 0.003", ""), "P2 must hold 12"),
         (KITTI.replace("44.9", "44,9"), "decimal point"),
         (KITTI.replace("720", "nan"), "finite"),

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import yaml
 
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.files import read_text
 from vehicle_det.stream.perception.camera import Camera
 
 MAX_BYTES = 1 << 20
@@ -24,19 +25,11 @@ PINHOLE_MODELS, FISHEYE_MODELS = ("", "plumb_bob", "rational_polynomial"), ("equ
 
 
 def read_calibration(path: Path) -> Camera:
+    text = read_text(path, MAX_BYTES, ConfigError).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
-        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         if projections := KITTI_LEFT_COLOUR.findall(text) if "opencv-matrix" not in text else []:
             return _kitti(projections)
         return _opencv_or_ros(_fields(text))
-    except OSError as error:
-        raise ConfigError(f"cannot read the calibration {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"cannot use the calibration {path}: it is not UTF-8 text") from error
     except (ValueError, RecursionError, yaml.YAMLError, ElementTree.ParseError) as error:
         raise ConfigError(f"cannot use the calibration {path}: {' '.join(str(error).split())}") from error
 
