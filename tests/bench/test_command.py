@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -140,6 +141,14 @@ def test_on_a_jetson_one_engine_is_timed_scored_and_served(bench, gpu, root, sma
     assert caplog.text.count("building the FP16 engine") == 1
 
 
+def test_on_a_jetson_int8_is_compared_on_the_cpu_and_says_so(bench, gpu, root):
+    put_files(root, ORIN_NANO)
+    _, report, text = bench(*SMALL, "--precision", "int8", "--precision", "fp16", "--plot", "p.svg")
+    assert [each["backend"] for each in report["results"]] == ["onnxruntime", "tensorrt"]
+    assert re.search(r"INT8 +256x192 +CPU.*\n.*FP16 +256x192 +GPU", text)
+    assert f"{report['machine']['cpu']} and {report['machine']['gpu']}" in Path("p.svg").read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -157,7 +166,7 @@ def test_on_a_jetson_one_engine_is_timed_scored_and_served(bench, gpu, root, sma
         (("--json", "before.json"), "exists"),
         (("--split", "val"), "need --data"),
         ((*SMALL, "--baseline", "absent.json"), "No such file"),
-        ((*SMALL, "--baseline", "road.png"), "is not a result"),
+        ((*SMALL, "--baseline", "road.png"), "not UTF-8"),
         (("--model", "fast", "--baseline", "before.json"), "it has: fast in INT8 at 256x192"),
     ],
 )

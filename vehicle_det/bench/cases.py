@@ -56,8 +56,8 @@ def plan(
     cases: dict[tuple[str, Setup], Case] = {}
     lacking = []
     for model in models:
-        files = list(_files(model, precisions))
-        found = [case for file in files for case in _sized(model, file, sizes_hw, frame_hw, backend, threads)]
+        files = _files(model, precisions, backend)
+        found = [case for file, runtime in files for case in _sized(model, file, sizes_hw, frame_hw, runtime, threads)]
         found = [case for case in found if not precisions or case.setup.precision in precisions]
         cases |= {(model, case.setup): case for case in found}
         had = {case.setup.precision for case in found}
@@ -72,11 +72,14 @@ def plan(
     return list(cases.values())
 
 
-def _files(model: str, precisions: Sequence[Precision]) -> Iterator[str | Path]:
-    if precisions and model in shipped_names():
-        yield from filter(Path.is_file, (onnx_path(model, precision) for precision in precisions))
-    else:
-        yield model
+def _files(model: str, precisions: Sequence[Precision], backend: Backend) -> Iterator[tuple[str | Path, Backend]]:
+    """To ask for INT8 is to ask for the CPU, on a Jetson too."""
+    if not precisions or model not in shipped_names():
+        yield model, backend
+        return
+    for precision in precisions:
+        if (file := onnx_path(model, precision)).is_file():
+            yield file, "onnxruntime" if (precision, backend) == ("int8", "auto") else backend
 
 
 def _sized(

@@ -83,7 +83,7 @@ def _gpu() -> tuple[str, dict[str, str]]:
             versions["tensorrt"] = load_library().version
         with suppress(VehicleDetError):
             gpu = load_provider("bindings").find_gpu()
-            name, versions["cuda"] = gpu.name, f"{gpu.driver // 1000}.{gpu.driver % 1000 // 10}"
+            name, versions["cuda"] = gpu.name, gpu.cuda_version
     return name, versions
 
 

@@ -64,6 +64,10 @@ class Measured(msgspec.Struct, frozen=True, kw_only=True):
     def setup(self) -> Setup:
         return Setup(self.name, self.precision, self.input_size)
 
+    @property
+    def processor(self) -> str:
+        return "GPU" if self.backend == "tensorrt" else "CPU"
+
 
 def measure_all(
     cases: Sequence[Case], footage: Footage, seconds: float, sustain_s: float | None, data: "Dataset | None"

@@ -17,7 +17,8 @@ def as_svg(report: Report) -> bytes:
     results, is_scored = report.working, report.scored_on is not None
     lines = [
         Line(
-            f"{each.model}, {each.precision.upper()}, {each.input_size[0]}x{each.input_size[1]}: {each.fps:.1f} FPS"
+            f"{each.model}, {each.precision.upper()}, {each.input_size[0]}x{each.input_size[1]}, {each.processor}:"
+            + f" {each.fps:.1f} FPS"
             + ("" if each.map50 is None else f", mAP50 {each.map50:.1f}"),
             COLOURS[index % len(COLOURS)],
             False,
@@ -28,8 +29,8 @@ def as_svg(report: Report) -> bytes:
     ]
     row = PAPER.row_for(report.results[0].name)
     paper = Line(f"The paper's {row.title} on an {PAPER.gpu}: {row.fps:g} FPS", GREY, True, [row.fps] * 2, [0, 100])
-    machine = report.machine
-    where = machine.gpu if report.results[0].backend == "tensorrt" else machine.cpu
+    names = {"CPU": report.machine.cpu, "GPU": report.machine.gpu}
+    where = " and ".join(dict.fromkeys(names[each.processor] for each in report.results))
     axes = ("FPS, frame in to boxes out", "mAP50" if is_scored else "accuracy not measured: add --data")
     title = f"On {where}" + f"; scored on {report.scored_on}" * is_scored
     return tostring(_draw(chart(title, axes, [*lines, paper], top=100), is_scored), "utf-8")

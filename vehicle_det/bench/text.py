@@ -78,12 +78,13 @@ def _comparison(report: Report) -> Table:
                 result.model,
                 result.precision.upper(),
                 "{}x{}".format(*result.input_size),
+                result.processor,
                 *(["broken", *"-" * (len(speed) - 1)] if result in report.broken else speed),
                 "-" if result.map50 is None else f"{result.map50:.1f}",
                 "like for like" if result.like_for_like else "other work",
             ]
         )
-    return Table(["model", "precision", "input", "FPS", *LATENCY_HEAD, "x paper", "mAP50", "kind"], rows)
+    return Table(["model", "precision", "input", "on", "FPS", *LATENCY_HEAD, "x paper", "mAP50", "kind"], rows)
 
 
 def _verdict(report: Report) -> Iterator[str]:

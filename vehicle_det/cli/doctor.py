@@ -100,8 +100,7 @@ def _cuda() -> str:
     from vehicle_det.infer.tensorrt.cuda import load_provider
 
     gpu = load_provider("bindings").find_gpu()
-    version, capability = f"{gpu.driver // 1000}.{gpu.driver % 1000 // 10}", ".".join(map(str, gpu.capability))
-    return f"{version} on {gpu.name}, compute capability {capability}"
+    return f"{gpu.cuda_version} on {gpu.name}, compute capability {'.'.join(map(str, gpu.capability))}"
 
 
 def _elements() -> Iterator[Finding]:

@@ -32,6 +32,10 @@ class Gpu:
     capability: tuple[int, int]
     driver: int  # the newest CUDA that it runs: 12060 is 12.6
 
+    @property
+    def cuda_version(self) -> str:
+        return f"{self.driver // 1000}.{self.driver % 1000 // 10}"
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Buffer:
