@@ -38,9 +38,14 @@ def test_a_reserved_transfer_curve_makes_no_difference():
     assert np.array_equal(ToBgr()(odd), ToBgr()(noise(*FORMS[0])))
 
 
+def test_a_reserved_matrix_is_read_as_none():
+    reserved, unspecified = (ToBgr()(noise(320, 240, "yuv420p", matrix, LIMITED)) for matrix in (RESERVED, 2))
+    assert np.array_equal(reserved, unspecified)
+
+
 def test_memory_is_reused_only_when_its_frame_is_let_go():
     to_bgr = ToBgr()
-    held = to_bgr(noise(*FORMS[0]))
+    held = to_bgr(noise(*FORMS[0]))[1:]  # a view is enough to hold it
     copy = held.copy()
     addresses = {to_bgr(noise(*FORMS[0], seed)).ctypes.data for seed in range(1, 5)}
     to_bgr.close()

@@ -8,6 +8,7 @@ from av.filter import Graph
 from vehicle_det.core.letterbox import Pixels
 
 UNSPECIFIED = 2  # of primaries and transfer curves. FFmpeg refuses some that cameras state, and neither is converted.
+RESERVED = 3  # a matrix that says as little, and that FFmpeg refuses too
 
 
 class ToBgr:
@@ -22,6 +23,8 @@ class ToBgr:
 
     def __call__(self, picture: av.VideoFrame) -> Pixels:
         picture.color_primaries = picture.color_trc = UNSPECIFIED
+        if picture.colorspace == RESERVED:
+            picture.colorspace = UNSPECIFIED
         self._graph.vpush(picture)
         return cast(Pixels, self._graph.vpull().to_ndarray())
 
