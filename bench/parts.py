@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -35,14 +36,26 @@ def as_text(table: Table) -> str:
 
 def run(
     prefix: str, parts: dict[str, Callable[..., Table | str]], arguments: argparse.Namespace, *inputs: object
-) -> None:
-    """A part that cannot run on this machine returns the reason instead of a table."""
+) -> list[str]:
+    """Returns the parts that failed. One that cannot run on this machine gives the reason instead of a table."""
+    failed = []
     for name in arguments.part:
         start_s = time.monotonic()
-        if isinstance(outcome := parts[name](*inputs), Table):
+        try:
+            outcome = parts[name](*inputs)
+        except Exception:  # the other parts are still worth their minutes
+            failed.append(name)
+            outcome = f"failed\n{traceback.format_exc()}"
+        if isinstance(outcome, Table):
             print(f"## {name}\n\n{as_text(outcome)}\n", flush=True)
             if arguments.save:
                 pages.save(f"{prefix}-{name}", machine=describe_machine(), table=outcome)
                 pages.rewrite(PAGE, f"{prefix}-{name}", as_text(outcome))
             outcome = f"{time.monotonic() - start_s:.0f} s"
         print(f"{name}: {outcome}", file=sys.stderr)
+    return failed
+
+
+def finish(failed: Sequence[str]) -> None:
+    if failed:
+        sys.exit(f"These failed, as shown above: --part {' '.join(failed)}")

@@ -25,4 +25,4 @@ if __name__ == "__main__":
     arguments = parts.parse(parser, PARTS)
     keep_offline()
     cv2.setNumThreads(1)
-    parts.run("peers", PARTS, arguments, Bench(arguments.pictures, arguments.rounds))
+    parts.finish(parts.run("peers", PARTS, arguments, Bench(arguments.pictures, arguments.rounds)))

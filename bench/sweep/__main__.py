@@ -36,5 +36,7 @@ if __name__ == "__main__":
     arguments = parts.parse(parser, PARTS)
     logging.disable()
     with TemporaryDirectory() as scratch:
-        parts.run("sweep", PARTS, arguments, rig := Rig(arguments.clip.resolve(), Path(scratch), arguments.most))
-    print(*rig.gaps or ["No gap."], sep="\n")
+        rig = Rig(arguments.clip.resolve(), Path(scratch), arguments.most)
+        failed = parts.run("sweep", PARTS, arguments, rig)
+    print(*rig.gaps or ["No gap in the parts that ran."], sep="\n")
+    parts.finish(failed)

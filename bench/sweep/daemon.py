@@ -158,7 +158,9 @@ def _rtsp_s(count: int) -> float:
             server.start()
         command, before_s = [sys.executable, "-m", "vehicle_det", "run", *(each.url for each in servers)], children_s()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as daemon:
-            next(islice((line for line in daemon.stdout if b'"status":"ok"' in line), LIVE_FRAMES * count, None))
+            lines = islice(daemon.stdout, 10 * LIVE_FRAMES * count)  # a blind camera has records too
+            seen = len(list(islice((line for line in lines if b'"status":"ok"' in line), LIVE_FRAMES * count)))
             daemon.send_signal(signal.SIGTERM)
             daemon.communicate()
+        assert seen == LIVE_FRAMES * count, f"only {seen} records had objects"
         return children_s() - before_s

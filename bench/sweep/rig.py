@@ -79,7 +79,7 @@ class Rig:
             [sys.executable, *map(str, arguments)], cwd=self.folder(), capture_output=True, text=True
         )
         if ended.returncode:
-            raise SystemExit(f"{ended.args} failed: {ended.stderr}")
+            raise RuntimeError(f"{ended.args} failed: {ended.stderr}")
         return children_s() - before_s
 
     def table(
