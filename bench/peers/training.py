@@ -53,10 +53,11 @@ def measure(bench: Bench) -> Table:
     return Table(
         ("Training", "Whole frames a second", "Megapixels a second"),
         [(name, f"{rate:.1f}", f"{rate * pixels / 1e6:.1f}") for name, (rate, pixels) in rates.items()],
-        f"`fast` trains **{ours / default:.1f} times** as fast as the defaults; the target of {TARGET} is"
-        f" {'met' if ours / default >= TARGET else 'missed'}. Our crops are counted by their area, as shares of a"
-        " frame at the model's size, through every phase of a shortened run. Each of the peer's squares is one frame,"
-        " and it is credited with its fastest batch.",
+        f"`fast`, on every core, trains **{ours / default:.1f} times** as fast as the defaults, which use fewer"
+        f" threads; the target of {TARGET} is {'met' if ours / default >= TARGET else 'missed'}. Core for core, it is"
+        f" {ours / all_cores:.1f} times. Our crops are counted by their area, as shares of a frame at the model's size,"
+        " through every phase of a shortened run. Each of the peer's squares is one frame, and it is credited with its"
+        " fastest batch.",
     )
 
 
