@@ -5,6 +5,7 @@ import msgspec
 import pytest
 import timm
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.train.drawn import TINY
 from vehicle_det.core.spec import ROAD_CLASSES
@@ -59,6 +60,24 @@ def test_a_batch_with_no_objects_is_background(recipe, batch):
     empty = batch._make([batch.bgr, *(tensor[:0] for tensor in batch[1:])])
     losses = new_learner(recipe).step(empty, 0, 0.5)
     assert losses[recipe.box.loss] == 0 < sum(losses.values())
+
+
+@each_head
+def test_the_losses_never_wait_for_the_device(recipe, batch, monkeypatch):
+    """Nothing can be read from the meta device, and what is sent to it is seen."""
+
+    class NoUploads(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            assert operator is not torch.ops.aten.lift_fresh.default
+            return operator(*args, **kwargs or {})
+
+    learner = new_learner(recipe)
+    learner.network.to("meta")
+    monkeypatch.setattr(torch.Tensor, "new_tensor", None)
+    with NoUploads():
+        losses = learner._losses(batch._make(tensor.to("meta") for tensor in batch), 0.5)
+        sum(losses.values()).backward()
+    assert learner.network.head.outputs[0].weight.grad.is_meta
 
 
 def test_a_nan_batch_changes_nothing(batch):

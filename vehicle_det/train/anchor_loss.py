@@ -24,10 +24,8 @@ def anchor_loss(
     assert predictions.objectness is not None
     crops, height, width = batch.bgr.shape[:3]
     wanted = functional.one_hot(batch.class_ids, predictions.logits.shape[2]).float()[:, None]
-    targets, weights = (
-        predictions.xyxy.new_zeros(predictions.xyxy.shape[:2]),
-        torch.empty_like(predictions.strides[:, 0]),
-    )
+    targets = predictions.xyxy.new_zeros(predictions.xyxy.shape[:2])
+    weights = torch.empty_like(predictions.strides[:, 0])
     place_loss = class_loss = targets.new_zeros(())
     first = 0
     for stride, level_anchors, level_weight in zip(STRIDES, anchors, LEVEL_WEIGHTS, strict=True):
@@ -44,7 +42,7 @@ def anchor_loss(
         quality = complete_iou(found.detach(), truth) * matched
         targets.view(-1).scatter_reduce_(0, rows.flatten(), quality.flatten(), "amax")
         count = grid_wh[0] * grid_wh[1] * len(level_anchors)
-        weights[first : first + count] = level_weight / count / crops
+        weights[first : first + count].fill_(level_weight / count / crops)
         first += count
     weights = weights * taught_cells(predictions, batch, targets)
     objectness = _cross_entropy(predictions.objectness[..., 0], targets, weights, reduction="sum")
@@ -66,11 +64,11 @@ def match_anchors(
     """
     position = (xyxy[:, :2] + xyxy[:, 2:]) / 2 / stride
     toward = torch.where(position % 1 < 0.5, -1, 1)
-    cells = position.long()[:, None] + toward[:, None] * toward.new_tensor([[0, 0], [1, 0], [0, 1]])
-    inside = ((cells >= 0) & (cells < cells.new_tensor(grid_wh))).all(2)
+    # Stay, step along x, or step along y. A tensor made from a list would wait for the GPU.
+    steps = torch.eye(3, dtype=toward.dtype, device=toward.device)[:, 1:]
+    x, y = (position.long()[:, None] + toward[:, None] * steps).unbind(2)
+    inside = (x >= 0) & (x < grid_wh[0]) & (y >= 0) & (y < grid_wh[1])
     ratio = (xyxy[:, None, 2:] - xyxy[:, None, :2]) / anchors
     fits = torch.maximum(ratio, 1 / ratio).amax(2) < max_ratio
-    rows = ((cells[..., 1] * grid_wh[0] + cells[..., 0]) * inside)[..., None] * len(anchors)
-    return (rows + torch.arange(len(anchors), device=rows.device)).flatten(1), (
-        inside[..., None] & fits[:, None]
-    ).flatten(1)
+    rows = ((y * grid_wh[0] + x) * inside)[..., None] * len(anchors) + torch.arange(len(anchors), device=x.device)
+    return rows.flatten(1), (inside[..., None] & fits[:, None]).flatten(1)

@@ -25,7 +25,7 @@ def darknet_loss(predictions: Predictions, batch: Batch, anchors: Tensor, box: B
     rows = best_rows(batch.xyxy, anchors, (height, width))
     found, logits = predictions.xyxy[batch.owners, rows], predictions.logits[batch.owners, rows]
     targets = predictions.xyxy.new_zeros(predictions.xyxy.shape[:2])
-    targets[batch.owners, rows] = 1
+    targets.view(-1).index_fill_(0, batch.owners * targets.shape[1] + rows, 1)
     near = iou(predictions.xyxy.detach()[batch.owners], batch.xyxy[:, None]) > SPARED_IOU
     spared = (torch.zeros_like(targets).index_add_(0, batch.owners, near.float()) > 0) & (targets == 0)
     counted = taught_cells(predictions, batch, targets) & ~spared
@@ -41,7 +41,7 @@ def best_rows(xyxy: Tensor, anchors: Tensor, input_hw: tuple[int, int]) -> Tenso
     """(G,): of all levels' anchors, the one most like each box, in the cell that holds the box's centre."""
     per_cell = anchors.shape[1]
     best = iou(at_origin(xyxy[:, None, 2:] - xyxy[:, None, :2]), at_origin(anchors.flatten(0, 1))).argmax(1)
-    level, strides = best // per_cell, best.new_tensor(STRIDES)
+    level, strides = best // per_cell, STRIDES[0] * 2 ** torch.arange(len(STRIDES), device=best.device)
     columns = input_hw[1] // strides
     cells = columns * (input_hw[0] // strides)
     x, y = ((xyxy[:, :2] + xyxy[:, 2:]) / 2 / strides[level, None]).long().unbind(1)

@@ -56,19 +56,22 @@ class Learner:
         statistics = [buffer.clone() for buffer in self._buffers]
         losses = self._losses(batch, progress)
         self._optimiser.zero_grad()
-        self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        terms = torch.stack(list(losses.values()))
+        self._scaler.scale(terms.sum()).backward()
         self._team.average([each.grad for each in self._trained.parameters() if each.grad is not None])
         self._scaler.unscale_(self._optimiser)
-        finite = bool(nn.utils.clip_grad_norm_(self._trained.parameters(), MAX_GRADIENT_NORM).isfinite())
-        if finite:
-            self._scaler.step(self._optimiser)
+        gradient = nn.utils.clip_grad_norm_(self._trained.parameters(), MAX_GRADIENT_NORM)
+        # The step's only wait for a GPU. The scaler's own `step` would wait again, to learn the same.
+        norm, *values = torch.cat([gradient[None], terms.detach()]).tolist()
+        if finite := math.isfinite(norm):
+            self._optimiser.step()
             # The average starts with a short memory, so that it soon forgets the first weights.
             get_ema_multi_avg_fn(min(schedule.ema_decay, step / (step + 20)))(*self._pairs, None)
         else:
             for buffer, before in zip(self._buffers, statistics, strict=True):
                 buffer.copy_(before)
         self._scaler.update()
-        return {name: loss.item() for name, loss in losses.items()} if finite else None
+        return dict(zip(losses, values, strict=True)) if finite else None
 
     def _losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, losses = self._recipe, {}

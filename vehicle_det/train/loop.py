@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any
 
 import msgspec
-import torch
 from tqdm import tqdm
 
 from vehicle_det.core.errors import TrainingError
@@ -20,7 +19,7 @@ from vehicle_det.model.network import Network
 from vehicle_det.train.anchors import fit_anchors
 from vehicle_det.train.batches import Batch, Batches
 from vehicle_det.train.learner import Learner
-from vehicle_det.train.machine import Resources, default_workers
+from vehicle_det.train.machine import Resources, default_workers, release_memory
 from vehicle_det.train.recipe import Recipe
 from vehicle_det.train.run_folder import RunFolder
 from vehicle_det.train.team import Team
@@ -79,11 +78,10 @@ class Trainer:
         bad_steps, last_s = 0, time.monotonic()
         for batch in self._batches():
             losses = self._learner.step(batch, self._steps, self.progress)
-            # All processes must agree on the time, or they would part ways at the schedule's turns.
-            took_s = torch.tensor([time.monotonic() - last_s], device=self._team.device)
-            last_s = time.monotonic()
-            self._team.average([took_s])
-            self._steps, self._seconds = self._steps + 1, self._seconds + took_s.item()
+            took_s, last_s = (now_s := time.monotonic()) - last_s, now_s
+            if self._recipe.schedule.minutes:  # or the processes would part ways at the schedule's turns
+                took_s = self._team.mean(took_s)
+            self._steps, self._seconds = self._steps + 1, self._seconds + took_s
             bad_steps = 0 if losses else bad_steps + 1
             if bad_steps >= MAX_BAD_STEPS:
                 raise TrainingError(f"the loss was not finite for {bad_steps} steps in a row; try a lower rate")
@@ -100,6 +98,7 @@ class Trainer:
             network.head.anchors.copy_(fit_anchors(self._pictures, self._spec.long_side, self._recipe.anchors))
         if self._team.leads and self._recipe.donor:
             transplant(network.backbone, self._recipe.donor, self._cropper(self._recipe.augment))
+            release_memory()
         self._team.follow_leader(list(network.to(self._team.device).state_dict().values()))
 
     def _cropper(self, augment: Augment) -> Cropper:

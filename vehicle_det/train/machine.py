@@ -49,6 +49,12 @@ def tune_process(threads: int | None) -> None:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def release_memory() -> None:
+    """Hand back what is free, which a tuned process otherwise keeps."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def unstride_depthwise(network: nn.Module) -> None:
     """For training on a CPU, where a strided depthwise gradient takes four times as long as computing every cell."""
     for layer in network.modules():

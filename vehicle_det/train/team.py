@@ -29,6 +29,13 @@ class Team:
             for tensor in tensors:
                 distributed.broadcast(tensor, 0)
 
+    def mean(self, value: float) -> float:
+        """Over the processes. With several, this waits for the GPU."""
+        if self.size == 1:
+            return value
+        self.average([shared := torch.tensor([value], device=self.device)])
+        return shared.item()
+
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the processes, in one exchange."""
         if self.size == 1:
