@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import msgspec
 import numpy as np
 import onnx
@@ -59,6 +61,19 @@ def test_a_graph_that_disagrees_leaves_no_file(full_odconv, tmp_path, monkeypatc
     with pytest.raises(ModelError, match="disagrees"):
         exporter.export(full_odconv, "fp32", None, drawn_pictures(1), tmp_path / "m.onnx")
     assert not any(tmp_path.iterdir())
+
+
+@torch.no_grad()
+def test_cells_that_tie_may_be_left_out_but_better_ones_may_not(full_odconv, tmp_path, monkeypatch):
+    young = Checkpoint(full_odconv.spec, deepcopy(full_odconv.network))
+    for output in young.network.head.outputs:
+        output.weight *= 1e-4  # below what FP16 can add to the bias
+    assert exporter.export(young, "fp16", None, drawn_pictures(1), tmp_path / "m.onnx") < 1e-3
+
+    young.network.head.outputs[2].bias[4] = 0
+    monkeypatch.setattr(exporter, "make_static", lambda network: network.head.outputs[2].bias[4].fill_(-9))
+    with pytest.raises(ModelError, match="disagrees"):
+        exporter.export(young, "fp16", None, drawn_pictures(1), tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

@@ -53,7 +53,7 @@ class GroupedStem(nn.Module):
 
     def __init__(self, stem: Normed) -> None:
         super().__init__()
-        folded = fuse_conv_bn_eval(stem.conv, stem.norm)
+        folded = fuse_conv_bn_eval(cast(nn.Conv2d, stem.conv), stem.norm)
         assert folded.bias is not None
         # Of the eight pixels in two groups, the first cell sees the fourth to sixth, and the second the last three.
         wide = torch.cat([nn.functional.pad(folded.weight, sides) for sides in ((3, 2), (5, 0))])

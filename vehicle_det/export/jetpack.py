@@ -6,10 +6,10 @@ MAX_OPSET = 17
 MAX_TOP_K = 3840
 # From onnx-tensorrt's docs/operators.md. None has a result whose size depends on the data.
 OPERATORS = frozenset(
-    """Add ArgMax BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv Div Equal Expand Flatten Gather
-    GatherElements Gemm GlobalAveragePool HardSigmoid HardSwish LeakyRelu MatMul MaxPool Mul Neg Pad Range ReduceMax
-    ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax Split Squeeze Sub TopK Transpose Unsqueeze
-    Where""".split()  # noqa: SIM905
+    """Add ArgMax BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv Div Equal Exp Expand Flatten
+    Gather GatherElements Gemm GlobalAveragePool HardSigmoid HardSwish LeakyRelu MatMul MaxPool Mul Neg Pad Range
+    ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax Split Squeeze Sub TopK Transpose
+    Unsqueeze Where""".split()  # noqa: SIM905
 )
 
 
