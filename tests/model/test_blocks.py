@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 from tests.train.drawn import TINY
-from vehicle_det.model.backbone import EfficientNetV2
+from vehicle_det.model.backbone import StagedBackbone
 from vehicle_det.model.blocks import SPPF, focus
 from vehicle_det.model.head import MAX_LOG_SCALE
 from vehicle_det.model.network import Network
@@ -36,7 +36,7 @@ def test_the_pooling_pyramid_equals_spp():
 
 
 def test_half_of_the_shallow_map_is_pooled_into_each_output():
-    backbone = EfficientNetV2(msgspec.structs.replace(RECIPE.architecture.backbone, shallow=True), "relu").eval()
+    backbone = StagedBackbone(msgspec.structs.replace(RECIPE.architecture.backbone, shallow=True), "relu").eval()
     x = torch.randn(1, 3, 64, 96)
     assert [each.shape[1] for each in backbone(x)] == backbone.channels == [24, 32, 40]
     for output, side in zip(backbone(x), (2, 4, 8), strict=True):

@@ -19,10 +19,10 @@ STEMS: dict[str, tuple[int, Callable[[int, Activation], nn.Module]]] = {  # with
 }
 
 
-class EfficientNetV2(nn.Module):
+class StagedBackbone(nn.Module):
     """Returns the last feature map at each of `STRIDES`; `channels` gives their widths.
 
-    Other stages make it a MobileNetV3, or the DarkNet of YOLOv3 or of YOLOv5.
+    Its stages make it an EfficientNetV2, a MobileNetV3, or the DarkNet of YOLOv3 or of YOLOv5.
     """
 
     def __init__(self, backbone: Backbone, act: Activation) -> None:

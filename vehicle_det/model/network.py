@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from vehicle_det.model.architecture import Architecture, at_width
-from vehicle_det.model.backbone import EfficientNetV2
+from vehicle_det.model.backbone import StagedBackbone
 from vehicle_det.model.head import HEADS, Predictions
 from vehicle_det.model.neck import Fpn, FpnPan
 
@@ -22,7 +22,7 @@ class Network(nn.Module):
         super().__init__()
         self.architecture, act = architecture, architecture.activation
         built = at_width(architecture)
-        self.backbone = EfficientNetV2(built.backbone, act)
+        self.backbone = StagedBackbone(built.backbone, act)
         self.neck = (FpnPan if built.neck.bottom_up else Fpn)(self.backbone.channels, built.neck, act)
         self.head = HEADS[built.head.kind](built.neck.channels, classes, built.head, act)
 

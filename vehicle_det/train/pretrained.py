@@ -13,7 +13,7 @@ class Pretrained:
     def __init__(self, name: str, device: torch.device, **options: Any) -> None:
         try:
             network: Any = timm.create_model(name, pretrained=True, **options)
-        except (OSError, RuntimeError, TypeError) as error:
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
             raise TrainingError(f"cannot load the pretrained network {name}: {error}") from error
         self._mean, self._std = (
             255 * torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std")

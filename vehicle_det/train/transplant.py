@@ -5,7 +5,7 @@ it really produce. So it makes up for their errors, for a changed activation and
 """
 
 import logging
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from vehicle_det.core.errors import ConfigError
 from vehicle_det.data.crops import Cropper
-from vehicle_det.model.backbone import EfficientNetV2
+from vehicle_det.model.backbone import StagedBackbone
 from vehicle_det.model.blocks import InvertedResidual, Normed, SqueezeExcite
 from vehicle_det.model.network import normalise
 from vehicle_det.train.pretrained import Pretrained
@@ -28,7 +28,7 @@ ROW_NORM = 1.0  # batch norm hides a filter's length from the network, but the o
 
 
 @torch.no_grad()
-def transplant(backbone: EfficientNetV2, donor_name: str, cropper: Cropper) -> None:
+def transplant(backbone: StagedBackbone, donor_name: str, cropper: Cropper) -> None:
     """Fit a backbone on the CPU, on the cropper's pictures."""
     # TensorFlow's padding would shift the donor's cells against ours at every stride.
     pretrained = Pretrained(donor_name, torch.device("cpu"), pad_type="")
@@ -38,7 +38,7 @@ def transplant(backbone: EfficientNetV2, donor_name: str, cropper: Cropper) -> N
     stages = len(getattr(donor, "blocks", ()))
     if [type(next(stage.children())) for stage in backbone.stages] != [InvertedResidual] * stages:
         raise ConfigError(f"{donor_name} can fill only an EfficientNetV2 of {stages} stages")
-    if not isinstance(backbone.stem, Normed):
+    if not isinstance(backbone.stem, Normed) or backbone.stem.conv.stride != (2, 2):
         raise ConfigError(f"{donor_name} can fill only a backbone with a `conv` stem")
     backbone.eval()
     sums, theirs = _run(nn.Sequential(donor.conv_stem, donor.bn1), theirs)
@@ -83,7 +83,7 @@ def _fit_block(block: InvertedResidual, x: Tensor, sums: list[Tensor], goal: Ten
         _fit_hidden(layers, x, sums, goal)
         return block(x)
     for gate in (layer.gate[-2] for layer in block.body if isinstance(layer, SqueezeExcite)):
-        gate.weight.mul_(0.1)
+        cast(nn.Conv2d, gate).weight.mul_(0.1)
     _fit_hidden(layers[:-1], x, sums[:-1], goal)
     _fit_layer(layers[-1], block.body[:-1](x), goal)
     return block(x)
