@@ -12,9 +12,11 @@ import torch
 
 from tests.data.folders import put, put_picture
 from tests.train.drawn import TINY
-from vehicle_det.infer.catalog import checkpoint_path
+from vehicle_det.infer.catalog import checkpoint_path, shipped_names
+from vehicle_det.infer.model_file import read_model
 from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.train import job, learner, run_folder
+from vehicle_det.train.recipe import load_recipe
 
 ON_CPU = "--device", "cpu", "--threads", 1  # a GPU never gives the same weights twice
 
@@ -186,11 +188,28 @@ def test_wrong_options_are_named_before_anything_is_written(train, tmp_path, opt
     assert (status, cause in errors, (tmp_path / "run").exists()) == (1, True, False)
 
 
+@pytest.mark.parametrize(("count", "cause"), [(4, "has 3 stages"), (1, "freeze random weights")])
+def test_stages_that_cannot_be_frozen_are_refused(train, tmp_path, count, cause):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.frozen_stages = {count}")
+    status, _, errors = train(tmp_path / "run", "--recipe", recipe)
+    assert (status, cause in errors, (tmp_path / "run").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_each_shipped_model_is_fine_tuned_and_exported(train, cli, tmp_path, name):
+    assert load_recipe(name).architecture == load_checkpoint(checkpoint_path(name)).network.architecture
+    options = "--recipe", "finetune", "--from", name, "--long-side", 192, "--batch", 2, "--epochs", 0.1
+    assert train(tmp_path / "run", *options, "--rename", "car=vehicle")[0] == 0
+    assert cli("export", tmp_path / "run", "--precision", "fp16", "--out", tmp_path / "m.onnx")[0] == 0
+    assert "vehicle" in read_model(tmp_path / "m.onnx").spec.classes
+
+
 def test_two_processes_share_a_run(small_kitti, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m vehicle_det"
     options = "--data", small_kitti, "--recipe", TINY, "--out", tmp_path, "--device", "cpu"
+    options += "--epochs", "2", "--minutes", "60"  # so that they share the time too
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     subprocess.run([sys.executable, *launch.split(), "train", *options], check=True, timeout=300, env=environment)
     assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2

@@ -32,6 +32,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ('"fused", channels = 16', '"csp", channels = 16', "expand"),
         ('"fused", channels = 16', '"fused", pyramid = true, channels = 16', "pyramid"),
         ("long_side = 192", 'extends = "r.toml"', "extends itself"),
+        ("long_side = 192", 'start = "fast"\ndonor = "a"', "`donor` fills a new network"),
+        ("long_side = 192", 'extends = "finetune"\ndonor = "a"', "`donor` fills a new network"),
         ("long_side = 192", 'extends = "yolo"', "r.toml: recipe yolo is neither"),
     ],
 )
@@ -48,6 +50,18 @@ def test_a_recipe_changes_only_what_it_names_in_the_one_it_extends(tmp_path):
     expected["schedule"] |= {"epochs": None, "minutes": 3}
     expected["augment"]["colour"]["hue"] = 1
     assert msgspec.to_builtins(load_recipe(str(path))) == expected
+
+
+def test_recipes_that_extend_each_other_are_refused(tmp_path):
+    (tmp_path / "a.toml").write_text('extends = "./b.toml"')
+    (tmp_path / "b.toml").write_text('extends = "a.toml"')
+    with pytest.raises(ConfigError, match=r"b\.toml: recipe a\.toml extends itself"):
+        load_recipe(str(tmp_path / "a.toml"))
+
+
+def test_a_recipe_with_a_donor_may_be_continued(tmp_path):
+    (path := tmp_path / "r.toml").write_text('extends = "accurate"\nstart = "accurate"')
+    assert load_recipe(str(path)).start == "accurate"
 
 
 def test_a_budget_in_minutes_replaces_one_in_epochs():

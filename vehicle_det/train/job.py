@@ -20,9 +20,9 @@ from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint, save_check
 from vehicle_det.model.network import Network
 from vehicle_det.train.loop import Trainer
 from vehicle_det.train.machine import Resources, choose_device, tune_process
-from vehicle_det.train.recipe import DEFAULT_RECIPE, Overrides, Recipe, load_recipe, override
+from vehicle_det.train.recipe import DEFAULT_RECIPE, Overrides, Recipe, load_recipe, override, shipped_recipes
 from vehicle_det.train.run_folder import Origin, RunFolder
-from vehicle_det.train.start import inherit_design, inherit_weights, with_design
+from vehicle_det.train.start import check_frozen, inherit_design, inherit_weights, with_design
 from vehicle_det.train.team import Team, join_team
 from vehicle_det.train.threshold import with_best_threshold
 
@@ -73,9 +73,10 @@ def train(job: Job, resources: Resources) -> None:
 
 def _plan(job: Job, folder: RunFolder, team: Team) -> tuple[Origin, Dataset]:
     folder.require_unused()
-    recipe = _asked(job, DEFAULT_RECIPE)
+    recipe = _asked(job.recipe or DEFAULT_RECIPE, job.overrides)
     if recipe.start:
         recipe = inherit_design(recipe, load_checkpoint(checkpoint_path(recipe.start)))
+    check_frozen(recipe)
     split = job.split or training_split(job.data)
     dataset = load_dataset(job.data, split, job.rename)
     if not any(len(sample.labels.xyxy) for sample in dataset.samples):
@@ -97,7 +98,9 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
     """The first command may be typed again with --resume, but it may not say anything else."""
     if (origin := folder.origin()) is None:
         raise TrainingError(f"there is no run to resume in {folder.path}")
-    asked = _asked(job, origin.recipe)
+    # A shipped recipe may have changed with an upgrade, and its name still means the one that the run began with.
+    same = job.recipe == origin.recipe.name and job.recipe in shipped_recipes()
+    asked = _asked(job.recipe if job.recipe and not same else origin.recipe, job.overrides)
     if with_design(asked, origin.recipe.architecture, origin.recipe.long_side) != origin.recipe:
         raise ConfigError(
             "a resumed run keeps its recipe, and this command's differs; give only --data and --out with --resume, "
@@ -109,9 +112,8 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
     return origin, dataset
 
 
-def _asked(job: Job, default: str | Recipe) -> Recipe:
-    recipe = job.recipe or default
-    return override(load_recipe(recipe) if isinstance(recipe, str) else recipe, job.overrides)
+def _asked(recipe: str | Recipe, overrides: Overrides) -> Recipe:
+    return override(load_recipe(recipe) if isinstance(recipe, str) else recipe, overrides)
 
 
 def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | None) -> Checkpoint:

@@ -85,7 +85,7 @@ class Recipe(Part, frozen=True, kw_only=True):
     format_version: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
     name: str
     start: str | None = None  # a model to take the weights from, and the next two fields where they are left out
-    donor: str | None = None  # a timm EfficientNetV2 to fit a new backbone to; not used with `start`
+    donor: str | None = None  # a timm EfficientNetV2 to fit a new backbone to; `--from` or a later `start` replaces it
     architecture: Architecture | None = None
     long_side: Side | None = None
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
@@ -131,12 +131,16 @@ def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
         raise ConfigError(str(error)) from error
 
 
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in RECIPES.glob("*.toml")}
+
+
 def load_recipe(name_or_path: str) -> Recipe:
     return _load(name_or_path, Path(), ())
 
 
 def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
-    shipped = {path.stem: path for path in RECIPES.glob("*.toml")}
+    shipped = shipped_recipes()
     path = shipped.get(name_or_path, folder / name_or_path)
     if not path.is_file():
         raise ConfigError(f"recipe {name_or_path} is neither a file nor one of: {', '.join(sorted(shipped))}")
@@ -145,11 +149,15 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
     try:
         fields = msgspec.toml.decode(path.read_text("utf-8-sig"))
         if (parent := fields.pop("extends", None)) is None:
-            return msgspec.convert(fields, Recipe)
-        # Under its parent's name, a changed model would pass for that one.
-        return extend(_load(str(parent), path.parent, (*heirs, path.resolve())), {"name": path.stem}, fields)
+            recipe = msgspec.convert(fields, Recipe)
+        else:
+            # Under its parent's name, a changed model would pass for that one.
+            recipe = extend(_load(str(parent), path.parent, (*heirs, path.resolve())), {"name": path.stem}, fields)
     except (msgspec.DecodeError, UnicodeDecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from error
+    if fields.get("donor") and recipe.start:
+        raise ConfigError(f"{path}: `donor` fills a new network, but `start` takes the weights of {recipe.start}")
+    return recipe
 
 
 def _merge(old: Any, new: Any) -> Any:

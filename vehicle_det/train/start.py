@@ -24,6 +24,17 @@ def with_design(recipe: Recipe, architecture: Architecture | None, long_side: in
     )
 
 
+def check_frozen(recipe: Recipe) -> None:
+    assert recipe.architecture
+    frozen, stages = recipe.schedule.frozen_stages, len(recipe.architecture.backbone.stages)
+    if frozen > stages:
+        raise ConfigError(f"recipe {recipe.name} has frozen_stages = {frozen}, but its backbone has {stages} stages")
+    if frozen and not (recipe.start or recipe.donor):
+        raise ConfigError(
+            f"recipe {recipe.name} would freeze random weights; give `start` or `donor`, or set frozen_stages = 0"
+        )
+
+
 def inherit_weights(network: Network, classes: tuple[str, ...], parent: Checkpoint) -> None:
     """Copy everything. A class that the parent lacks, by name, keeps its fresh output."""
     fresh = {f"head.outputs.{name}": tensor for name, tensor in network.head.outputs.state_dict().items()}
