@@ -84,8 +84,9 @@ def _tabulate(objects: Iterable[Sequence[KittiObject]], found: Sequence[Detectio
         xyxy: Any = seen.xyxy.astype(np.float64)
         iou = box_iou(_boxes(scored), xyxy)
         rows, columns = np.nonzero(iou > min(MIN_IOU.values()))
-        pairs.extend(np.column_stack([np.full(len(rows), index), rows + len(kinds), columns + first_found]).flat)
-        ious.extend(iou[rows, columns])
+        ids = np.column_stack([np.full(len(rows), index), rows + len(kinds), columns + first_found])
+        pairs.frombytes(ids.astype(np.int64).tobytes())
+        ious.frombytes(iou[rows, columns].astype(np.float64).tobytes())
         for each in scored:
             kinds.append(sys.intern(each.kind))
             limits.extend((each.xyxy[3] - each.xyxy[1], each.occlusion, each.truncation))
