@@ -14,7 +14,7 @@ from vehicle_det.data.drive.render import render
 from vehicle_det.data.drive.scenarios import demo_scene, random_scene
 from vehicle_det.data.drive.scene import Camera
 from vehicle_det.data.formats import load_dataset
-from vehicle_det.infer.catalog import checkpoint_path, onnx_path
+from vehicle_det.infer.catalog import checkpoint_path, onnx_path, shipped_names
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,15 @@ def test_the_shipped_model_finds_each_class_in_the_demo(detector):
             hits[truth.class_ids[row]].append(matched[row].any())
     assert detector.classes == ("car", "person", "rider")
     assert min(map(np.mean, hits.values())) > 0.85
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_each_shipped_model_finds_the_car_ahead(name):
+    bgr, truth = render(demo_scene(), 0.0)
+    near = truth.xyxy[(truth.class_ids == 0) & (truth.range_m < 35) & (truth.visible > 0.8)]
+    found = Detector(name, threads=1)(bgr)
+    assert len(near)
+    assert (box_iou(near, found.xyxy[found.class_ids == 0]).max(axis=1) > 0.5).all()
 
 
 @pytest.mark.parametrize("change", CHANGES)

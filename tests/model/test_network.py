@@ -4,7 +4,7 @@ from safetensors.torch import save_file
 from torch.nn import functional
 
 from vehicle_det.core.errors import ModelError
-from vehicle_det.infer.catalog import checkpoint_path
+from vehicle_det.infer.catalog import checkpoint_path, shipped_names
 from vehicle_det.model.blocks import PatchStem
 from vehicle_det.model.checkpoint import load_checkpoint, save_checkpoint
 from vehicle_det.model.network import Network
@@ -27,11 +27,12 @@ def test_the_patch_stem_is_an_ordinary_convolution():
     torch.testing.assert_close(stem(x), stem.body.norm(plain).relu())
 
 
-def test_a_checkpoint_comes_back_whole(tmp_path):
-    shipped = load_checkpoint(checkpoint_path("fast"))
+@pytest.mark.parametrize("name", shipped_names())
+def test_a_checkpoint_comes_back_whole(name, tmp_path):
+    shipped = load_checkpoint(checkpoint_path(name))
     save_checkpoint(shipped, tmp_path / "copy.safetensors")
     copy = load_checkpoint(tmp_path / "copy.safetensors")
-    assert (copy.spec, copy.network.architecture) == (shipped.spec, load_recipe("fast").architecture)
+    assert (copy.spec, copy.network.architecture) == (shipped.spec, load_recipe(name).architecture)
     torch.testing.assert_close(copy.network.state_dict(), shipped.network.state_dict(), rtol=0, atol=0)
 
 

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from vehicle_det.core.errors import ConfigError
+from vehicle_det.core.files import read_text
 from vehicle_det.data.colour import Share
 from vehicle_det.data.crops import Augment, Side
 from vehicle_det.model.architecture import Architecture, Part
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
+MAX_BYTES = 1_000_000
 BUDGETS = {"epochs", "minutes"}
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
@@ -146,14 +148,15 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
         raise ConfigError(f"recipe {name_or_path} is neither a file nor one of: {', '.join(sorted(shipped))}")
     if path.resolve() in heirs:
         raise ConfigError(f"recipe {name_or_path} extends itself")
+    text = read_text(path, MAX_BYTES, ConfigError)
     try:
-        fields = msgspec.toml.decode(path.read_text("utf-8-sig"))
+        fields = msgspec.toml.decode(text)
         if (parent := fields.pop("extends", None)) is None:
             recipe = msgspec.convert(fields, Recipe)
         else:
             # Under its parent's name, a changed model would pass for that one.
             recipe = extend(_load(str(parent), path.parent, (*heirs, path.resolve())), {"name": path.stem}, fields)
-    except (msgspec.DecodeError, UnicodeDecodeError, ConfigError) as error:
+    except (msgspec.DecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from error
     if fields.get("donor") and recipe.start:
         raise ConfigError(f"{path}: `donor` fills a new network, but `start` takes the weights of {recipe.start}")
