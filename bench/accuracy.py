@@ -33,7 +33,9 @@ def measure(model: str, sets: dict[str, Dataset]) -> Figures:
             figures[name] = result.record() | {"recall": 100 * recall(dataset, result.found, detector.spec.min_score)}
     pictures = [read_image(sample.image) for sample in sets["val_drives"].samples[::10]]
     with Detector(model, threads=1) as detector, TemporaryDirectory() as folder:
-        figures["kept"] = {change: 100 * share_kept(detector, pictures, change, Path(folder)) for change in CHANGES}
+        figures["kept"] = {
+            change: 100 * float(share_kept(detector, pictures, change, Path(folder))) for change in CHANGES
+        }
     return figures
 
 
