@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from vehicle_det.infer.backend import FREE_AXES, INPUT_NAME, OUTPUT_NAME
-from vehicle_det.model.blocks import Normed
+from vehicle_det.model.blocks import Normed, regroup
 from vehicle_det.model.network import Network
 
 OPSET = 17  # the newest that every JetPack's parser takes
@@ -61,12 +61,8 @@ class GroupedStem(nn.Module):
         self.bias, self.act, self.channels = nn.Parameter(folded.bias.repeat(2)), stem.act, folded.out_channels
 
     def forward(self, x: Tensor) -> Tensor:
-        grouped = nn.functional.pad(_regroup(x, 12), (1, 0, 1, 0))
-        return _regroup(self.act(nn.functional.conv2d(grouped, self.weight, self.bias, (2, 1))), self.channels)
-
-
-def _regroup(x: Tensor, channels: int) -> Tensor:
-    return x.permute(0, 2, 3, 1).reshape(x.shape[0], x.shape[2], -1, channels).permute(0, 3, 1, 2)
+        grouped = nn.functional.pad(regroup(x, 12), (1, 0, 1, 0))
+        return regroup(self.act(nn.functional.conv2d(grouped, self.weight, self.bias, (2, 1))), self.channels)
 
 
 def suit_integers(network: Network) -> None:

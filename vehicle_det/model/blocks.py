@@ -33,6 +33,11 @@ def conv(
     return Normed(nn.Conv2d(in_chs, out_chs, kernel, stride, kernel // 2, groups=groups, bias=False), out_chs, act)
 
 
+def regroup(x: Tensor, channels: int) -> Tensor:
+    """Cut each row, with its channels interleaved, into cells of this many channels."""
+    return x.permute(0, 2, 3, 1).reshape(x.shape[0], x.shape[2], -1, channels).permute(0, 3, 1, 2)
+
+
 class PatchStem(nn.Module):
     """A 6x8 convolution at stride 4, with each four pixels of a row taken as twelve channels.
 
@@ -44,8 +49,7 @@ class PatchStem(nn.Module):
         self.body = Normed(nn.Conv2d(12, out_chs, (6, 2), (4, 1), bias=False), out_chs, act)
 
     def forward(self, x: Tensor) -> Tensor:
-        grouped = x.permute(0, 2, 3, 1).reshape(x.shape[0], x.shape[2], -1, 12).permute(0, 3, 1, 2)
-        return self.body(nn.functional.pad(grouped, (0, 1, 0, 2)))
+        return self.body(nn.functional.pad(regroup(x, 12), (0, 1, 0, 2)))
 
 
 def focus(out_chs: int, act: Activation) -> Normed:
