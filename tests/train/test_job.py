@@ -12,6 +12,7 @@ import torch
 
 from tests.data.folders import put, put_picture
 from tests.train.drawn import TINY
+from vehicle_det.data.fingerprint import split_marks
 from vehicle_det.infer.catalog import checkpoint_path, shipped_names
 from vehicle_det.infer.model_file import read_model
 from vehicle_det.model.checkpoint import load_checkpoint
@@ -66,6 +67,31 @@ def test_a_resumed_run_keeps_its_stitches_and_snapshots(train, tmp_path, monkeyp
     half, end = (load_checkpoint(path).network.state_dict() for path in sorted((broken / "snapshots").iterdir()))
     torch.testing.assert_close(end, weights(whole), rtol=0, atol=0)
     assert not half["head.outputs.0.bias"].equal(end["head.outputs.0.bias"])
+
+
+@pytest.mark.parametrize("save_number", [3, 6, 7, 9], ids=["first pass", "at its end", "after it", "second pass"])
+def test_a_second_pass_with_a_teacher_resumes_to_the_same_weights(
+    cli, train, small_kitti, tmp_path, monkeypatch, save_number
+):
+    (recipe := tmp_path / "r.toml").write_text(
+        f"extends = '{TINY}'\nschedule = {{ epochs = 2.5, snapshots = 1 }}\n"
+        "[then]\nschedule = { epochs = 2, batch = 4 }\nmimic = { teacher = 'fast', until = 1 }"
+    )
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    command = "train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out"
+    assert cli(*command, whole)[0] == 0
+    die_in_save(monkeypatch, save_number)
+    assert cli(*command, broken)[0] == 1
+    assert cli(*command, broken, "--resume")[0] == 0
+    torch.testing.assert_close(weights(broken), weights(whole), rtol=0, atol=0)
+
+    rows = [json.loads(line) for line in (whole / "metrics.jsonl").read_text().splitlines()]
+    assert [row["epochs"] for row in rows] == sorted({row["epochs"] for row in rows})
+    assert "mimic" not in rows[0] and "mimic" in rows[-1] and rows[-1]["epochs"] >= 4.5
+    first, second = map(load_checkpoint, sorted((whole / "snapshots").iterdir()))
+    assert not first.network.head.outputs[0].bias.equal(second.network.head.outputs[0].bias)
+    taught = load_checkpoint(checkpoint_path("fast")).spec.trained_on
+    assert set(split_marks(taught)) < set(split_marks(second.spec.trained_on))
 
 
 def test_ctrl_c_says_how_to_go_on(train, tmp_path, monkeypatch, caplog):

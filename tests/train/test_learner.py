@@ -12,11 +12,14 @@ from vehicle_det.core.spec import ROAD_CLASSES
 from vehicle_det.data.crops import Cropper
 from vehicle_det.data.formats import load_dataset
 from vehicle_det.data.pictures import Pictures
+from vehicle_det.infer.catalog import checkpoint_path
 from vehicle_det.model.architecture import Head
+from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.model.network import Network
 from vehicle_det.train.batches import Batches
 from vehicle_det.train.learner import Learner, learning_rate
 from vehicle_det.train.machine import unstride_depthwise
+from vehicle_det.train.mimic import open_teacher
 from vehicle_det.train.recipe import Mimic, Schedule, extend, load_recipe
 from vehicle_det.train.team import Team
 
@@ -97,6 +100,14 @@ def test_the_teacher_is_imitated_at_the_start_only(batch, monkeypatch):
     early = [learner.step(batch, step, 0.2)["mimic"] for step in range(10)]
     assert early[-1] < early[0]
     assert "mimic" not in learner.step(batch, 10, 0.6)
+
+
+def test_a_detector_teaches_its_own_maps(batch):
+    expected = load_checkpoint(checkpoint_path("accurate")).network.maps(batch.bgr)
+    torch.testing.assert_close(open_teacher("accurate", torch.device("cpu"))(batch.bgr), expected, atol=0.01, rtol=0.01)
+    learner = new_learner(msgspec.structs.replace(RECIPE, mimic=Mimic("accurate", until=1)))
+    losses = [learner.step(batch, step, 0.2)["mimic"] for step in range(10)]
+    assert losses[-1] < losses[0]
 
 
 def test_the_rate_rises_then_falls():

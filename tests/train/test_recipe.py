@@ -3,7 +3,7 @@ import pytest
 
 from tests.train.drawn import TINY
 from vehicle_det.core.errors import ConfigError
-from vehicle_det.train.recipe import RECIPES, Overrides, load_recipe, override
+from vehicle_det.train.recipe import RECIPES, Overrides, extend, load_recipe, override
 
 
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
@@ -31,6 +31,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("neck = { ", "neck = { bottom_up = false, odconv_kernels = 2, ", "bottom-up"),
         ('"fused", channels = 16', '"csp", channels = 16', "expand"),
         ('"fused", channels = 16', '"fused", pyramid = true, channels = 16', "pyramid"),
+        ("[finish]", "[then]\nschedule.bach = 8\n[finish]", "r.toml: .*bach"),
+        ("[finish]", "[then]\nlong_side = 320\n[finish]", "cannot set `long_side`"),
         ("long_side = 192", 'extends = "r.toml"', "extends itself"),
         ("long_side = 192", 'start = "fast"\ndonor = "a"', "`donor` fills a new network"),
         ("long_side = 192", 'extends = "finetune"\ndonor = "a"', "`donor` fills a new network"),
@@ -62,6 +64,15 @@ def test_recipes_that_extend_each_other_are_refused(tmp_path):
 def test_a_recipe_with_a_donor_may_be_continued(tmp_path):
     (path := tmp_path / "r.toml").write_text('extends = "accurate"\nstart = "accurate"')
     assert load_recipe(str(path)).start == "accurate"
+
+
+def test_a_second_pass_neither_anneals_nor_mimics_unasked_and_goes_with_a_new_budget():
+    recipe = extend(load_recipe(str(TINY)), {"mimic": {"teacher": "fast"}, "then": {"schedule": {"minutes": 3}}})
+    first, second = recipe.passes()
+    assert (first.schedule.epochs, first.schedule.anneal, first.mimic.teacher) == (2, 0.6, "fast")
+    assert (second.schedule.epochs, second.schedule.anneal, second.mimic) == (None, 0, None)
+    assert len(override(recipe, Overrides(batch=4)).passes()) == 2
+    assert len(override(recipe, Overrides(epochs=4)).passes()) == 1
 
 
 def test_a_budget_in_minutes_replaces_one_in_epochs():

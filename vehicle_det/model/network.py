@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from vehicle_det.model.architecture import Architecture, at_width
-from vehicle_det.model.backbone import StagedBackbone
+from vehicle_det.model.backbone import STRIDES, StagedBackbone
 from vehicle_det.model.head import HEADS, Predictions
 from vehicle_det.model.neck import Fpn, FpnPan
 
@@ -25,13 +25,16 @@ class Network(nn.Module):
         self.backbone = StagedBackbone(built.backbone, act)
         self.neck = (FpnPan if built.neck.bottom_up else Fpn)(self.backbone.channels, built.neck, act)
         self.head = HEADS[built.head.kind](built.neck.channels, classes, built.head, act)
+        self.channels = [*self.backbone.channels, *built.neck.channels]  # of `maps`
 
     def forward(self, bgr: Tensor) -> Predictions:
-        return self.detect(self.features(bgr))
+        return self.detect(self.maps(bgr))
 
-    def features(self, bgr: Tensor) -> list[Tensor]:
+    def maps(self, bgr: Tensor) -> list[Tensor]:
+        """The backbone's at each stride, and then the neck's."""
         # The cast comes first because TensorRT cannot transpose uint8.
-        return self.backbone(normalise(bgr.to(next(self.parameters()).dtype)))
+        features = self.backbone(normalise(bgr.to(next(self.parameters()).dtype)))
+        return [*features, *self.neck(features)]
 
-    def detect(self, features: list[Tensor]) -> Predictions:
-        return self.head(self.neck(features))
+    def detect(self, maps: list[Tensor]) -> Predictions:
+        return self.head(maps[-len(STRIDES) :])

@@ -19,7 +19,7 @@ from vehicle_det.train.batches import Batch
 from vehicle_det.train.darknet_loss import darknet_loss
 from vehicle_det.train.loss import detection_loss
 from vehicle_det.train.machine import mixed_precision, unstride_depthwise
-from vehicle_det.train.mimic import Adapters, Teacher
+from vehicle_det.train.mimic import Adapters, open_teacher
 from vehicle_det.train.recipe import Recipe, Schedule
 from vehicle_det.train.team import Team
 
@@ -30,8 +30,8 @@ FINAL_RATE_SHARE = 0.01
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, team: Team) -> None:
         self._recipe, self._team = recipe, team
-        self._teacher = Teacher(recipe.mimic.teacher, team.device) if recipe.mimic else None
-        self._adapters = Adapters(network.backbone.channels, self._teacher.channels) if self._teacher else nn.Identity()
+        self._teacher = open_teacher(recipe.mimic.teacher, team.device) if recipe.mimic else None
+        self._adapters = Adapters(network.channels, self._teacher.channels) if self._teacher else nn.Identity()
         self._trained = nn.ModuleList([network, self._adapters]).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network = network.train()
         self.average = deepcopy(network).eval().requires_grad_(False)
@@ -76,10 +76,10 @@ class Learner:
     def _losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, losses = self._recipe, {}
         with torch.autocast(self._team.device.type, self._dtype, enabled=self._dtype is not None):
-            features = self.network.features(batch.bgr)
-            predictions = self.network.detect(features)
+            maps = self.network.maps(batch.bgr)
+            predictions = self.network.detect(maps)
             if recipe.mimic and self._teacher and progress < recipe.mimic.until:
-                losses["mimic"] = recipe.mimic.weight * self._adapters(features, self._teacher(batch.bgr))
+                losses["mimic"] = recipe.mimic.weight * self._adapters(maps, self._teacher(batch.bgr))
         head = self.network.head
         if isinstance(head, DarknetHead):
             return losses | darknet_loss(predictions, batch, head.anchors, recipe.box)

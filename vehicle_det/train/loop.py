@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import torch
 from tqdm import tqdm
 
 from vehicle_det.core.errors import TrainingError
@@ -31,21 +32,31 @@ MAX_BAD_STEPS = 20  # in a row; FP16's loss scale needs several to settle
 BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
+class Spent(NamedTuple):
+    """By a first pass, once it is over."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    epochs: float = 0.0
+    snapshots: int = 0
+
+
 class Trainer:
     def __init__(
         self, recipe: Recipe, first: Checkpoint, dataset: Dataset, team: Team, resources: Resources, fresh: bool = True
     ) -> None:
         """Unless `fresh`, the weights are about to be replaced, and nothing is fitted to the data."""
-        self._recipe, self._spec, self._team, self._epoch_crops = recipe, first.spec, team, len(dataset.samples)
+        self._recipe, *self._later = recipe.passes()
+        self._spec, self._team, self._epoch_crops = first.spec, team, len(dataset.samples)
         self._workers = default_workers(team.device, team.size) if resources.workers is None else resources.workers
-        self._crops_each = max(recipe.schedule.batch // team.size, 2)
         # Each process draws from its own share of the pictures, so that none is cached twice.
         share = dataset.samples[team.rank :: team.size] or dataset.samples
         self._pictures = Pictures(share, 2 * first.spec.long_side, int(resources.cache_gb * 1e9 / team.size))
         if fresh and not recipe.start:
             self._fit_to_data(first.network)
         self._learner = Learner(first.network, recipe, team)
-        self._steps, self._seconds = 0, 0.0
+        self._steps, self._seconds = 0, 0.0  # of this pass
+        self._earlier = Spent()
 
     @property
     def epochs(self) -> float:
@@ -58,6 +69,19 @@ class Trainer:
         return max(by_epochs, self._seconds / 60 / schedule.minutes if schedule.minutes else 0.0)
 
     def run(self, folder: RunFolder) -> None:
+        self._run_pass(folder)
+        if self._later:
+            self._begin_second_pass(Spent(self._steps, self._seconds, self.epochs, self._recipe.schedule.snapshots))
+            self._run_pass(folder)
+
+    def _begin_second_pass(self, earlier: Spent) -> None:
+        network = self._learner.average.requires_grad_(True)
+        self._team.follow_leader(list(network.state_dict().values()))
+        self._recipe, self._earlier, self._steps, self._seconds = self._later.pop(), earlier, 0, 0.0
+        torch.manual_seed(self._recipe.seed)  # a resumed run must draw the same adapters
+        self._learner = Learner(network, self._recipe, self._team)
+
+    def _run_pass(self, folder: RunFolder) -> None:
         recent: list[dict[str, float]] = []
         saved_s, saved_progress = self._seconds, min(self.progress, 1.0)
         with tqdm(
@@ -89,6 +113,8 @@ class Trainer:
                 yield losses
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if "earlier" in state:
+            self._begin_second_pass(Spent(*state["earlier"]))
         self._learner.load_state_dict(state["learner"])
         self._spec = msgspec.convert(state["spec"], ModelSpec)
         self._steps, self._seconds = state["steps"], state["seconds"]
@@ -107,22 +133,26 @@ class Trainer:
     def _batches(self) -> Iterator[Batch]:
         recipe, team = self._recipe, self._team
         for augment, until in (recipe.augment, recipe.schedule.finish), (recipe.finish or recipe.augment, 1.0):
-            batches = Batches(self._cropper(augment), self._crops_each, recipe.seed, team.rank)
-            stream = batches.stream(self._steps, self._workers, team.device)
+            batches = Batches(
+                self._cropper(augment), max(recipe.schedule.batch // team.size, 2), recipe.seed, team.rank
+            )
+            stream = batches.stream(self._earlier.steps + self._steps, self._workers, team.device)
             while self.progress < until:
                 yield next(stream)
 
     def _keep_snapshot(self, folder: RunFolder) -> None:
         number = int(min(self.progress, 1.0) * self._recipe.schedule.snapshots)
-        if number and self._team.leads and not folder.snapshot(number).exists():
-            save_checkpoint(Checkpoint(self._spec, self._learner.average), folder.snapshot(number))
+        if number and self._team.leads and not (path := folder.snapshot(self._earlier.snapshots + number)).exists():
+            save_checkpoint(Checkpoint(self._spec, self._learner.average), path)
 
     def _save(self, folder: RunFolder, recent: list[dict[str, float]]) -> None:
         if not self._team.leads:
             return
-        spent = {"steps": self._steps, "seconds": self._seconds}
+        earlier = self._earlier
+        spent = {"steps": self._steps, "seconds": self._seconds} | ({"earlier": list(earlier)} if earlier.steps else {})
         folder.save_state(spent | {"learner": self._learner.state_dict(), "spec": msgspec.to_builtins(self._spec)})
         save_checkpoint(Checkpoint(self._spec, self._learner.average), folder.model)
         if recent:
             means = {name: fmean(row[name] for row in recent if name in row) for name in recent[0]}
-            folder.log(self._steps, {"seconds": self._seconds, "epochs": self.epochs} | means)
+            clocks = {"seconds": earlier.seconds + self._seconds, "epochs": earlier.epochs + self.epochs}
+            folder.log(earlier.steps + self._steps, clocks | means)

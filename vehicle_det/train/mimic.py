@@ -1,31 +1,63 @@
-"""ImageNet's knowledge for a backbone that no pretrained weights fit: regress a teacher's feature maps."""
+"""Another network's knowledge for a network of any shape: regress the teacher's feature maps."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
+from vehicle_det.infer.catalog import checkpoint_path, is_checkpoint, shipped_names
+from vehicle_det.model.blocks import Normed
+from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint
 from vehicle_det.train.pretrained import Pretrained
 
-TEACHER_LEVELS = (2, 3, 4)  # timm's indices for strides 8, 16 and 32
+IMAGENET_LEVELS = (2, 3, 4)  # timm's indices for strides 8, 16 and 32
 
 
-class Teacher:
+class ImageNetTeacher:
+    """Teaches the backbone's three maps."""
+
     def __init__(self, name: str, device: torch.device) -> None:
-        self._teacher = Pretrained(name, device, features_only=True, out_indices=TEACHER_LEVELS)
+        self._teacher = Pretrained(name, device, features_only=True, out_indices=IMAGENET_LEVELS)
         self.channels: list[int] = self._teacher.network.feature_info.channels()
 
     def __call__(self, bgr: Tensor) -> list[Tensor]:
-        """Feature maps with every channel standardised, so that all count alike."""
-        maps = self._teacher.network(self._teacher.normalise(bgr))
-        return [functional.batch_norm(x.float(), None, None, training=True) for x in maps]
+        return self._teacher.network(self._teacher.normalise(bgr))
+
+
+class DetectorTeacher:
+    """Teaches the neck's maps too (Cao et al., "PKD", NeurIPS 2022)."""
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        for layer in checkpoint.network.modules():
+            if isinstance(layer, Normed) and isinstance(layer.conv, nn.Conv2d):
+                layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()  # type: ignore[assignment]
+        self._network = checkpoint.network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.channels = checkpoint.network.channels
+
+    def __call__(self, bgr: Tensor) -> list[Tensor]:
+        return self._network.maps(bgr)
+
+
+def teaching_detector(name: str) -> Checkpoint | None:
+    """None for a name that is timm's."""
+    return load_checkpoint(checkpoint_path(name)) if name in shipped_names() or is_checkpoint(name) else None
+
+
+def open_teacher(name: str, device: torch.device) -> ImageNetTeacher | DetectorTeacher:
+    detector = teaching_detector(name)
+    return DetectorTeacher(detector, device) if detector else ImageNetTeacher(name, device)
 
 
 class Adapters(nn.ModuleList):
+    """One for each of the teacher's maps, which pair with the student's first ones."""
+
     def __init__(self, student_chs: Sequence[int], teacher_chs: Sequence[int]) -> None:
-        super().__init__(nn.Conv2d(*widths, 1) for widths in zip(student_chs, teacher_chs, strict=True))
+        super().__init__(nn.Conv2d(*widths, 1) for widths in zip(student_chs, teacher_chs, strict=False))
 
     def forward(self, student: Sequence[Tensor], teacher: Sequence[Tensor]) -> Tensor:
-        errors = [functional.mse_loss(adapt(x).float(), y) for adapt, x, y in zip(self, student, teacher, strict=True)]
+        """Every channel of the teacher is standardised, so that all count alike."""
+        targets = (functional.batch_norm(y.float(), None, None, training=True) for y in teacher)
+        errors = [functional.mse_loss(adapt(x).float(), y) for adapt, x, y in zip(self, student, targets, strict=False)]
         return torch.stack(errors).mean()

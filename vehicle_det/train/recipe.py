@@ -16,6 +16,7 @@ RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
 MAX_BYTES = 1_000_000
 BUDGETS = {"epochs", "minutes"}
+OF_THE_MODEL = {"format_version", "name", "start", "donor", "architecture", "long_side", "anchors", "then"}
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -52,9 +53,9 @@ class AnchorLoss(Part, frozen=True):
 
 
 class Mimic(Part, frozen=True):
-    """Start by imitating an ImageNet network's feature maps, which suits a backbone of any shape."""
+    """Also imitate another network's feature maps, which suits a network of any shape."""
 
-    teacher: str  # a timm name
+    teacher: str  # a timm name, or a detector: a shipped name, a run's folder or a checkpoint
     weight: Amount = 4.0
     until: Share = 0.1
 
@@ -100,10 +101,19 @@ class Recipe(Part, frozen=True, kw_only=True):
     loss: Loss = Loss()
     anchor_loss: AnchorLoss = AnchorLoss()
     mimic: Mimic | None = None
+    then: dict[str, Any] | None = None  # what changes for a second pass, which starts from the first's averaged weights
 
     def __post_init__(self) -> None:
         if not self.start and not (self.architecture and self.long_side):
             raise ValueError("give `start`, or else both `architecture` and `long_side`")
+        if self.then and (fixed := sorted(self.then.keys() & OF_THE_MODEL)):
+            raise ValueError(f"`then` goes on with the same model, so it cannot set `{fixed[0]}`")
+
+    def passes(self) -> list["Recipe"]:
+        """ODConv's annealing and the teacher belong to a start, so a second pass has them only if it asks."""
+        if not self.then:
+            return [self]
+        return [self, extend(self, {"then": None, "mimic": None, "schedule": {"anneal": 0}}, self.then)]
 
 
 class Overrides(Part, frozen=True):
@@ -126,9 +136,9 @@ def override(recipe: Recipe, overrides: Overrides) -> Recipe:
 
 
 def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
-    """Tables are merged key by key, and all else is replaced. A budget of either kind replaces the whole budget."""
+    """Tables are merged key by key, and all else is replaced. A budget replaces the whole budget, of both passes."""
     try:
-        return msgspec.convert(reduce(_merge, changes, msgspec.to_builtins(recipe)), Recipe)
+        return msgspec.convert(reduce(_change, changes, msgspec.to_builtins(recipe)), Recipe)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from error
 
@@ -156,11 +166,17 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
         else:
             # Under its parent's name, a changed model would pass for that one.
             recipe = extend(_load(str(parent), path.parent, (*heirs, path.resolve())), {"name": path.stem}, fields)
+        recipe.passes()  # so that a mistake in `then` is not found hours later
     except (msgspec.DecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from error
     if fields.get("donor") and recipe.start:
         raise ConfigError(f"{path}: `donor` fills a new network, but `start` takes the weights of {recipe.start}")
     return recipe
+
+
+def _change(fields: dict[str, Any], changes: dict[str, Any]) -> Any:
+    rebudgeted = isinstance(schedule := changes.get("schedule"), dict) and schedule.keys() & BUDGETS
+    return _merge(fields | {"then": None} if rebudgeted else fields, changes)
 
 
 def _merge(old: Any, new: Any) -> Any:

@@ -26,10 +26,11 @@ def with_design(recipe: Recipe, architecture: Architecture | None, long_side: in
 
 def check_frozen(recipe: Recipe) -> None:
     assert recipe.architecture
-    frozen, stages = recipe.schedule.frozen_stages, len(recipe.architecture.backbone.stages)
+    frozen = max(each.schedule.frozen_stages for each in recipe.passes())
+    stages = len(recipe.architecture.backbone.stages)
     if frozen > stages:
         raise ConfigError(f"recipe {recipe.name} has frozen_stages = {frozen}, but its backbone has {stages} stages")
-    if frozen and not (recipe.start or recipe.donor):
+    if recipe.schedule.frozen_stages and not (recipe.start or recipe.donor):
         raise ConfigError(
             f"recipe {recipe.name} would freeze random weights; give `start` or `donor`, or set frozen_stages = 0"
         )
