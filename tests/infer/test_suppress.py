@@ -15,13 +15,13 @@ def candidates(count, seed, spread=100):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_result_is_greedy_suppression_within_classes(seed):
     rows, kept = candidates(200, seed), []
-    for row in sorted(rows, key=lambda row: -row[4:].max()):
-        rivals = np.array([each[:4] for each in kept if each[4:].argmax() == row[4:].argmax()]).reshape(-1, 4)
-        if row[4:].max() >= 0.6 and box_iou(row[None, :4], rivals).max(initial=0) <= MAX_IOU:
-            kept.append(row)
+    for (index, class_id), score in sorted(np.ndenumerate(rows[:, 4:]), key=lambda each: -each[1]):
+        rivals = rows[[other for other, its_class in kept if its_class == class_id], :4]
+        if score >= 0.6 and box_iou(rows[index, None, :4], rivals).max(initial=0) <= MAX_IOU:
+            kept.append((index, class_id))
     found = suppress(rows, 0.6)
-    assert found.scores.tolist() == [row[4:].max() for row in kept]
-    assert found.class_ids.tolist() == [row[4:].argmax() for row in kept]
+    assert found.scores.tolist() == [rows[index, 4 + class_id] for index, class_id in kept]
+    assert found.class_ids.tolist() == [class_id for _, class_id in kept]
 
 
 def test_close_rivals_of_the_same_class_vote():

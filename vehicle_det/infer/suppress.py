@@ -1,4 +1,4 @@
-"""From a graph's candidates to one box per object."""
+"""From a graph's candidates to one box for each object and class."""
 
 import cv2
 import numpy as np
@@ -29,12 +29,13 @@ def suppress(candidates: Candidates, min_score: float) -> Detections:
 
 
 def _above(candidates: Candidates, min_score: float) -> Detections:
-    by_class = np.ascontiguousarray(candidates[:, 4:].T)  # numpy reduces a short last axis slowly
-    best = by_class.max(axis=0)
-    rows = np.flatnonzero(best >= min_score)
-    if len(rows) > MAX_CANDIDATES:
-        rows = rows[np.argpartition(-best[rows], MAX_CANDIDATES)[:MAX_CANDIDATES]]
-    return Detections(candidates[rows, :4], best[rows], by_class[:, rows].argmax(axis=0).astype(np.int32))
+    """A cell stands for every class that it scores, since the likelier of person and rider is often the wrong one."""
+    scores = candidates[:, 4:].T.ravel()  # numpy goes slowly along a short last axis
+    places = np.flatnonzero(scores >= min_score)
+    if len(places) > MAX_CANDIDATES:
+        places = places[np.argpartition(-scores[places], MAX_CANDIDATES)[:MAX_CANDIDATES]]
+    class_ids, rows = np.divmod(places, len(candidates))
+    return Detections(candidates[rows, :4], scores[places], class_ids.astype(np.int32))
 
 
 def _vote_in_strips(winners: Detections, rivals: Detections) -> Boxes:
