@@ -2,7 +2,10 @@ import av
 import numpy as np
 import pytest
 
+from tests.stream.clips import write_clip
+from vehicle_det.core.errors import SourceError
 from vehicle_det.stream.sources.colours import ToBgr
+from vehicle_det.stream.sources.video_file import open_video
 
 BT709, BT601, BT2020, LIMITED, FULL, RESERVED = 1, 5, 9, 1, 2, 3
 FORMS = [
@@ -51,3 +54,9 @@ def test_memory_is_reused_only_when_its_frame_is_let_go():
     to_bgr.close()
     assert len(addresses) == 1
     assert np.array_equal(held, copy)
+
+
+def test_a_video_whose_colours_cannot_be_converted_says_so(tmp_path):
+    path = write_clip(tmp_path / "odd.mp4", options={"x264-params": "colormatrix=YCgCo"})
+    with pytest.raises(SourceError, match=r"colours of .*odd\.mp4 \(yuv420p, colour matrix 8\)"):
+        list(open_video(path, None).frames())

@@ -1,5 +1,6 @@
 """Decoded video to BGR. A filter graph reuses finished frames' memory, whose fresh pages cost more than the work."""
 
+from contextlib import suppress
 from typing import cast
 
 import av
@@ -30,4 +31,5 @@ class ToBgr:
 
     def close(self) -> None:
         """Only the cycle collector frees a graph, at its leisure. A picture of another size empties its pool now."""
-        self(av.VideoFrame(2, 2))
+        with suppress(av.FFmpegError):  # a graph that has failed repeats its error
+            self(av.VideoFrame(2, 2))

@@ -9,7 +9,7 @@ import numpy as np
 
 from vehicle_det.core.letterbox import Pixels
 from vehicle_det.stream.sources.colours import ToBgr
-from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, check_size
+from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, RefusedError, check_size
 
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + (1 << 20))}  # FFmpeg counts its padding too
 
@@ -34,7 +34,12 @@ def decode(stream: av.VideoStream, packets: Iterable["av.Packet[Any]"], source: 
                 if quarter_turns is None:  # asked once: it ties the picture into a cycle that only the collector frees
                     quarter_turns = round(picture.rotation / 90) % 4
                 damaged = picture.is_corrupt or (damaged and not picture.key_frame)
-                yield Frame(None if damaged else _upright(to_bgr(picture), quarter_turns), picture.time, source)
+                try:
+                    bgr = None if damaged else _upright(to_bgr(picture), quarter_turns)
+                except av.FFmpegError as error:
+                    form = f"{picture.format.name}, colour matrix {picture.colorspace}"
+                    raise RefusedError(f"FFmpeg cannot convert the colours of {source} ({form})") from error
+                yield Frame(bgr, picture.time, source)
 
 
 def _upright(bgr: Pixels, quarter_turns: int) -> Pixels:
