@@ -27,6 +27,7 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("[finish]", "[loss]\nciou = -3\n[finish]", "ciou"),
         ("long_side = 192", "", "long_side"),
         ("[schedule]", "[schedule", "line"),
+        pytest.param("[schedule]", "#" * 2_000_000, "larger than 1 MiB", id="too large"),
         ("head = { ", 'head = { kind = "anchor", bins = 16, ', "bins"),
         ("neck = { ", "neck = { bottom_up = false, odconv_kernels = 2, ", "bottom-up"),
         ('"fused", channels = 16', '"csp", channels = 16', "expand"),
@@ -73,6 +74,17 @@ def test_a_second_pass_neither_anneals_nor_mimics_unasked_and_goes_with_a_new_bu
     assert (second.schedule.epochs, second.schedule.anneal, second.mimic) == (None, 0, None)
     assert len(override(recipe, Overrides(batch=4)).passes()) == 2
     assert len(override(recipe, Overrides(epochs=4)).passes()) == 1
+
+
+def test_the_command_line_overrides_a_second_pass_too():
+    recipe = extend(load_recipe(str(TINY)), {"then": {"seed": 1, "schedule": {"epochs": 3, "batch": 64}}})
+    changed = override(recipe, overrides := Overrides(seed=5, batch=4, long_side=320))
+    assert [(each.seed, each.schedule.batch, each.schedule.epochs) for each in changed.passes()] == [
+        (5, 4, 2),
+        (5, 4, 3),
+    ]
+    assert override(changed, overrides) == changed  # or the same command could not resume it
+    assert override(recipe, Overrides()) == recipe
 
 
 def test_a_budget_in_minutes_replaces_one_in_epochs():

@@ -14,7 +14,7 @@ from vehicle_det.model.architecture import Architecture, Part
 
 RECIPES = Path(__file__).parent / "recipes"
 DEFAULT_RECIPE = "finetune"
-MAX_BYTES = 1_000_000
+MAX_BYTES = 1 << 20
 BUDGETS = {"epochs", "minutes"}
 OF_THE_MODEL = {"format_version", "name", "start", "donor", "architecture", "long_side", "anchors", "then"}
 
@@ -128,11 +128,13 @@ class Overrides(Part, frozen=True):
 
 
 def override(recipe: Recipe, overrides: Overrides) -> Recipe:
+    """A second pass obeys too, where it has a value of its own."""
     changes: dict[str, Any] = {"schedule": {}}
     for name, value in msgspec.structs.asdict(overrides).items():
         if value is not None:
             (changes if name in Recipe.__struct_fields__ else changes["schedule"])[name] = value
-    return extend(recipe, changes)
+    changed = extend(recipe, changes)
+    return msgspec.structs.replace(changed, then=_update_present(changed.then, changes)) if changed.then else changed
 
 
 def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
@@ -177,6 +179,12 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
 def _change(fields: dict[str, Any], changes: dict[str, Any]) -> Any:
     rebudgeted = isinstance(schedule := changes.get("schedule"), dict) and schedule.keys() & BUDGETS
     return _merge(fields | {"then": None} if rebudgeted else fields, changes)
+
+
+def _update_present(old: Any, new: Any) -> Any:
+    if not isinstance(old, dict):
+        return new
+    return {name: _update_present(value, new[name]) if name in new else value for name, value in old.items()}
 
 
 def _merge(old: Any, new: Any) -> Any:
