@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from bench.parts import Table
 from bench.peers.exports import DEFAULT_HW, PEERS, STRIP_HW, Bench, Call, releases, size, untrained
@@ -57,16 +56,14 @@ def measure(bench: Bench, device: str = "cuda") -> Table | str:
 
 def _networks(bench: Bench) -> Iterator[tuple[str, nn.Module, list[tuple[int, int]]]]:
     from vehicle_det.export.graph import Deployed
-    from vehicle_det.model.blocks import Normed
+    from vehicle_det.model.blocks import fold_norms
     from vehicle_det.model.checkpoint import load_checkpoint
     from vehicle_det.model.odconv import make_static
 
     for name in shipped_names():
         checkpoint = load_checkpoint(checkpoint_path(name))
         make_static(checkpoint.network)
-        for block in checkpoint.network.modules():  # as exporting does, and as the peers' `fuse` does
-            if isinstance(block, Normed) and isinstance(block.conv, nn.Conv2d):
-                block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
+        fold_norms(checkpoint.network)  # as exporting does, and as the peers' `fuse` does
         own_hw = network_hw(checkpoint.spec, bench.frames[0].shape[:2])
         yield f"`{name}`", Deployed(checkpoint.network), [own_hw, DEFAULT_HW]
     for name in PEERS:

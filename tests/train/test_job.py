@@ -94,6 +94,12 @@ def test_a_second_pass_with_a_teacher_resumes_to_the_same_weights(
     assert set(split_marks(taught)) < set(split_marks(second.spec.trained_on))
 
 
+def test_a_second_pass_whose_teacher_does_not_load_is_refused_at_once(cli, small_kitti, tmp_path):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nthen.mimic.teacher = 'accurat'")
+    status, _, errors = cli("train", "--data", small_kitti, "--recipe", recipe, "--out", tmp_path / "run", *ON_CPU)
+    assert (status, "accurat" in errors, (tmp_path / "run").exists()) == (1, True, False)
+
+
 def test_ctrl_c_says_how_to_go_on(train, tmp_path, monkeypatch, caplog):
     train(tmp_path / "whole")
     real = learner.Learner.step
@@ -234,10 +240,13 @@ def test_two_processes_share_a_run(small_kitti, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m vehicle_det"
-    options = "--data", small_kitti, "--recipe", TINY, "--out", tmp_path, "--device", "cpu"
-    options += "--epochs", "2", "--minutes", "60"  # so that they share the time too
+    (recipe := tmp_path / "r.toml").write_text(
+        f"extends = '{TINY}'\nschedule = {{ epochs = 2, minutes = 60 }}\n"  # so that they share the time too
+        "[then]\nschedule.epochs = 1\nmimic = { teacher = 'fast', until = 1 }"
+    )
+    options = "--data", small_kitti, "--recipe", recipe, "--out", (run := tmp_path / "run"), "--device", "cpu"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     subprocess.run([sys.executable, *launch.split(), "train", *options], check=True, timeout=300, env=environment)
-    assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
-    assert json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])["steps"] == 4
-    assert all(tensor.isfinite().all() for tensor in weights(tmp_path).values())
+    assert json.loads((run / "run.json").read_text())["processes"] == 2
+    assert json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["steps"] == 4 + 2
+    assert all(tensor.isfinite().all() for tensor in weights(run).values())

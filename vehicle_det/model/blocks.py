@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from vehicle_det.model.architecture import Activation, Stage
 
@@ -31,6 +32,13 @@ def conv(
     in_chs: int, out_chs: int, act: Activation | None, kernel: int = 1, stride: int = 1, groups: int = 1
 ) -> Normed:
     return Normed(nn.Conv2d(in_chs, out_chs, kernel, stride, kernel // 2, groups=groups, bias=False), out_chs, act)
+
+
+def fold_norms(network: nn.Module) -> None:
+    """Merge each batch norm into the ordinary convolution before it. The network must be in evaluation mode."""
+    for layer in network.modules():
+        if isinstance(layer, Normed) and isinstance(layer.conv, nn.Conv2d):
+            layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()  # type: ignore[assignment]
 
 
 def regroup(x: Tensor, channels: int) -> Tensor:

@@ -20,7 +20,7 @@ from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint, save_check
 from vehicle_det.model.network import Network
 from vehicle_det.train.loop import Trainer
 from vehicle_det.train.machine import Resources, choose_device, tune_process
-from vehicle_det.train.mimic import teaching_detector
+from vehicle_det.train.mimic import open_teacher
 from vehicle_det.train.recipe import DEFAULT_RECIPE, Overrides, Recipe, load_recipe, override, shipped_recipes
 from vehicle_det.train.run_folder import Origin, RunFolder
 from vehicle_det.train.start import check_frozen, inherit_design, inherit_weights, with_design
@@ -119,15 +119,16 @@ def _asked(recipe: str | Recipe, overrides: Overrides) -> Recipe:
 
 def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | None) -> Checkpoint:
     assert recipe.architecture and recipe.long_side
+    marks = picture_marks(dataset)
+    for each in recipe.passes():
+        if each.mimic and not state:  # a second pass's too, so that one which does not load is not found hours later
+            marks += split_marks(open_teacher(each.mimic.teacher, torch.device("cpu")).trained_on)
     torch.manual_seed(recipe.seed)
-    network, marks = Network(recipe.architecture, len(dataset.classes)), picture_marks(dataset)
+    network = Network(recipe.architecture, len(dataset.classes))
     if recipe.start and not state:
         parent = load_checkpoint(checkpoint_path(recipe.start))
         inherit_weights(network, dataset.classes, parent)
         marks += split_marks(parent.spec.trained_on)
-    for each in recipe.passes():
-        if each.mimic and not state and (teacher := teaching_detector(each.mimic.teacher)):
-            marks += split_marks(teacher.spec.trained_on)
     spec = ModelSpec(
         name=recipe.name,
         classes=dataset.classes,

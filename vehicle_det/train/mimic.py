@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
 
 from vehicle_det.infer.catalog import checkpoint_path, is_checkpoint, shipped_names
-from vehicle_det.model.blocks import Normed
+from vehicle_det.model.blocks import fold_norms
 from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint
 from vehicle_det.train.pretrained import Pretrained
 
@@ -17,6 +16,8 @@ IMAGENET_LEVELS = (2, 3, 4)  # timm's indices for strides 8, 16 and 32
 
 class ImageNetTeacher:
     """Teaches the backbone's three maps."""
+
+    trained_on = ""
 
     def __init__(self, name: str, device: torch.device) -> None:
         self._teacher = Pretrained(name, device, features_only=True, out_indices=IMAGENET_LEVELS)
@@ -30,24 +31,18 @@ class DetectorTeacher:
     """Teaches the neck's maps too (Cao et al., "PKD", NeurIPS 2022)."""
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
-        for layer in checkpoint.network.modules():
-            if isinstance(layer, Normed) and isinstance(layer.conv, nn.Conv2d):
-                layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()  # type: ignore[assignment]
+        fold_norms(checkpoint.network)
         self._network = checkpoint.network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.channels = checkpoint.network.channels
+        self.channels, self.trained_on = checkpoint.network.channels, checkpoint.spec.trained_on
 
     def __call__(self, bgr: Tensor) -> list[Tensor]:
         return self._network.maps(bgr)
 
 
-def teaching_detector(name: str) -> Checkpoint | None:
-    """None for a name that is timm's."""
-    return load_checkpoint(checkpoint_path(name)) if name in shipped_names() or is_checkpoint(name) else None
-
-
 def open_teacher(name: str, device: torch.device) -> ImageNetTeacher | DetectorTeacher:
-    detector = teaching_detector(name)
-    return DetectorTeacher(detector, device) if detector else ImageNetTeacher(name, device)
+    if name in shipped_names() or is_checkpoint(name):
+        return DetectorTeacher(load_checkpoint(checkpoint_path(name)), device)
+    return ImageNetTeacher(name, device)
 
 
 class Adapters(nn.ModuleList):
