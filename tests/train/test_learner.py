@@ -110,6 +110,16 @@ def test_a_detector_teaches_its_own_maps(batch):
     assert losses[-1] < losses[0]
 
 
+def test_a_follower_starts_from_the_leaders_weights_and_adapters(monkeypatch):
+    recipe = extend(RECIPE, {"mimic": {"teacher": "fast"}})
+    leader = new_learner(recipe).state_dict()
+    sent = iter(leader["trained"].values())
+    monkeypatch.setattr(torch.distributed, "broadcast", lambda tensor, _: tensor.copy_(next(sent)))
+    follower = Learner(Network(recipe.architecture, 3), recipe, Team(1, 2, torch.device("cpu"))).state_dict()
+    for part in "trained", "average":
+        torch.testing.assert_close(follower[part], leader[part], rtol=0, atol=0)
+
+
 def test_the_rate_rises_then_falls():
     rates = [learning_rate(Schedule(epochs=1, rate=1, warmup=0.1), step / 20) for step in range(21)]
     assert all(0 < a < b for a, b in pairwise(rates[:3]))

@@ -33,6 +33,7 @@ class Learner:
         self._teacher = open_teacher(recipe.mimic.teacher, team.device) if recipe.mimic else None
         self._adapters = Adapters(network.channels, self._teacher.channels) if self._teacher else nn.Identity()
         self._trained = nn.ModuleList([network, self._adapters]).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        team.follow_leader(list(self._trained.state_dict().values()))  # only gradients are shared from here on
         self.network = network.train()
         self.average = deepcopy(network).eval().requires_grad_(False)
         if team.device.type == "cpu":

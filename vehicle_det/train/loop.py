@@ -52,7 +52,7 @@ class Trainer:
         # Each process draws from its own share of the pictures, so that none is cached twice.
         share = dataset.samples[team.rank :: team.size] or dataset.samples
         self._pictures = Pictures(share, 2 * first.spec.long_side, int(resources.cache_gb * 1e9 / team.size))
-        if fresh and not recipe.start:
+        if fresh and not recipe.start and team.leads:
             self._fit_to_data(first.network)
         self._learner = Learner(first.network, recipe, team)
         self._steps, self._seconds = 0, 0.0  # of this pass
@@ -76,7 +76,6 @@ class Trainer:
 
     def _begin_second_pass(self, earlier: Spent) -> None:
         network = self._learner.average.requires_grad_(True)
-        self._team.follow_leader(list(network.state_dict().values()))
         self._recipe, self._earlier, self._steps, self._seconds = self._later.pop(), earlier, 0, 0.0
         torch.manual_seed(self._recipe.seed)  # a resumed run must draw the same adapters
         self._learner = Learner(network, self._recipe, self._team)
@@ -120,12 +119,11 @@ class Trainer:
         self._steps, self._seconds = state["steps"], state["seconds"]
 
     def _fit_to_data(self, network: Network) -> None:
-        if self._team.leads and isinstance(network.head, AnchorHead):
+        if isinstance(network.head, AnchorHead):
             network.head.anchors.copy_(fit_anchors(self._pictures, self._spec.long_side, self._recipe.anchors))
-        if self._team.leads and self._recipe.donor:
+        if self._recipe.donor:
             transplant(network.backbone, self._recipe.donor, self._cropper(self._recipe.augment))
             release_memory()
-        self._team.follow_leader(list(network.to(self._team.device).state_dict().values()))
 
     def _cropper(self, augment: Augment) -> Cropper:
         return Cropper(self._pictures, self._spec.classes, self._spec.long_side, augment)
