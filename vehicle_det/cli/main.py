@@ -35,9 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     except (VehicleDetError, OSError) as error:
         _fail(str(error))
     except ModuleNotFoundError as error:
-        if error.name not in EXTRAS:
+        if not (extra := EXTRAS.get(error.name or "")):
             raise
-        _fail(f"this command needs {error.name}; install vehicle-det with its [{EXTRAS[error.name]}] extra")
+        _fail(f"this command needs the [{extra}] extra: pip install 'vehicle-det[{extra}]'")
 
 
 def _app(first: list[str]) -> typer.Typer:
