@@ -1,6 +1,6 @@
 """The model card's figures, through `Detector`: python -m bench.accuracy DATA [MODEL...] [--save]
 
-DATA holds kitti/ (with the splits of `vehicle-det data split`) and bdd100k/. By default every shipped model is scored.
+DATA holds kitti/, with no split lists of your own, and bdd100k/. By default every shipped model is scored.
 """
 
 import argparse

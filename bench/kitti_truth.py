@@ -15,6 +15,7 @@ from vehicle_det.core.detections import Detections
 from vehicle_det.core.images import read_image
 from vehicle_det.core.letterbox import Pixels
 from vehicle_det.core.spec import ROAD_CLASSES
+from vehicle_det.data.formats import load_dataset
 from vehicle_det.data.kitti import MERGED
 from vehicle_det.stream.perception.tracker import WEAK_SCORE
 
@@ -49,12 +50,11 @@ def parse_label(fields: list[str], track_id: int = -1) -> Label:
 
 
 def detect_split(kitti: Path, split: str, model: str) -> Iterator[Picture]:
-    folder, detector = kitti / "training", Detector(model, threads=1, min_score=WEAK_SCORE)
-    images = {path.stem: path for path in (folder / "image_2").iterdir()}
-    for name in tqdm((kitti / "ImageSets" / f"{split}.txt").read_text().split(), leave=False, disable=None):
-        bgr, lines = read_image(images[name]), (folder / "label_2" / f"{name}.txt").read_text().splitlines()
-        labels = [parse_label(line.split()) for line in lines]
-        yield Picture(folder / "calib" / f"{name}.txt", bgr, detector(bgr), labels)
+    detector = Detector(model, threads=1, min_score=WEAK_SCORE)
+    for sample in tqdm(load_dataset(kitti, split).samples, leave=False, disable=None):
+        bgr, path = read_image(sample.image), sample.kitti_file
+        labels = [parse_label(line.split()) for line in path.read_text().splitlines()]
+        yield Picture(path.parents[1] / "calib" / path.name, bgr, detector(bgr), labels)
 
 
 def read_tracks(path: Path) -> dict[int, list[Label]]:
