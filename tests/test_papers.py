@@ -5,10 +5,11 @@ from itertools import combinations
 
 import pytest
 
+from bench.pages import ROOT
 from bench.papers import __main__ as script
 from bench.papers.page import write_page
 from bench.papers.plan import COMPARISONS
-from bench.papers.results import RESULT_FILE, ROOT, read_results, write_json
+from bench.papers.results import RESULT_FILE, read_results, write_json
 
 PAGE, RESULTS = "docs/papers.md", "bench/results/papers.json"
 

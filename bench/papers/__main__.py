@@ -1,7 +1,6 @@
 """Repeat the papers' comparisons, and rewrite docs/papers.md from them: python -m bench.papers --data DATA [NAME...]
 
-DATA holds kitti/ (with the splits of `vehicle-det data split`), coco128/ and neu-det/. After a kill, the same command
-goes on where it stopped.
+DATA holds kitti/, coco128/ and neu-det/. After a kill, the same command goes on where it stopped.
 """
 
 import argparse
@@ -19,10 +18,11 @@ from typing import Any
 
 import msgspec
 
+from bench.pages import ROOT
 from bench.papers.page import write_page
 from bench.papers.plan import COMPARISONS, Comparison
 from bench.papers.regression import regress_boxes
-from bench.papers.results import RECIPE_FILE, RESULT_FILE, ROOT, TIMED_FILE, read_results, write_json
+from bench.papers.results import RECIPE_FILE, RESULT_FILE, TIMED_FILE, read_results, write_json
 from vehicle_det import Detector
 from vehicle_det.bench.machine import describe_machine
 from vehicle_det.bench.timing import time_calls

@@ -1,15 +1,14 @@
 """The tables of docs/papers.md. Each stands between two comments that name it."""
 
-import re
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from bench import pages
 from bench.papers import plots
 from bench.papers.plan import COMPARISONS
 from bench.papers.results import Results
 from vehicle_det.bench.paper import PAPER
-from vehicle_det.core.files import atomic_path
 from vehicle_det.eval.coco import SIZES
 from vehicle_det.train.reference import PARAMETERS
 
@@ -22,16 +21,12 @@ Result = dict[str, Any] | None
 
 
 def write_page(path: Path, results: Results) -> None:
-    text = path.read_text("utf-8")
     for name, section in SECTIONS.items():
         content = section(results.get(name))
         if name in results and name in plots.PLOTS:
             plots.save(name, results[name], path.parent / "papers" / f"{name}.svg")
             content += f"\n\n![{plots.PLOTS[name].__doc__}](papers/{name}.svg)"
-        start, end = re.search(f"<!-- {name} -->(.*)<!-- /{name} -->", text, re.DOTALL).span(1)
-        text = f"{text[:start]}\n\n{content}\n\n{text[end:]}"
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, "utf-8")
+        pages.rewrite(path, name, content)
 
 
 def _liu(result: Result) -> str:
@@ -133,8 +128,7 @@ def _method(result: dict[str, Any]) -> str:
 
 
 def _table(head: list[str], rows: list[list[Any]]) -> str:
-    lines = head, ["---"] * len(head), *rows
-    return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in line)} |" for line in lines)
+    return pages.table(head, ([cell if cell is not None else "" for cell in row] for row in rows))
 
 
 def _millions(run: Any) -> str:

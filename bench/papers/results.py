@@ -7,7 +7,6 @@ import msgspec
 
 from vehicle_det.core.files import atomic_path
 
-ROOT = Path(__file__).parents[2]
 RECIPE_FILE, RESULT_FILE, TIMED_FILE = "recipe.json", "result.json", "timed.onnx"  # in each run's folder
 
 Results = dict[str, Any]  # by comparison
