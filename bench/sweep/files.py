@@ -39,17 +39,27 @@ def measure(rig: Rig) -> Table:
             rounds = [[_rate(part) for part in parts] for _ in range(3 if rig.most >= 1000 else 1)]
         (decoding, detection, whole), costs_s = np.median(rounds, axis=0).T
         if threads == 1:
-            most = cores / (costs_s[0] + costs_s[1])
+            most, one_core = cores / (costs_s[0] + costs_s[1]), 1 / max(costs_s[:2])
         name, share = f"{frames[0].shape[1]}x{frames[0].shape[0]}", float(whole / min(decoding, detection))
         if share < TARGET:
             rig.gaps.append(f"A {name} file on {threads} thread(s) runs at {share:.0%} of its slower part")
         rates = (f"{rate:.0f}" for rate in (decoding, detection, most, whole))
-        rows.append((name, threads, *rates, f"{share:.0%}{' **!**' * (share < TARGET)}"))
+        rows.append((name, threads, *rates, f"{share:.0%}{' **!**' * (share < TARGET)}", f"{whole / one_core:.0%}"))
     return Table(
-        ("File", "Threads", "Decoding", "Detection", "Both, at best", "The daemon", "Of the slower part"),
+        (
+            "File",
+            "Threads",
+            "Decoding",
+            "Detection",
+            "Both, at best",
+            "The daemon",
+            "Of the slower part",
+            "On one core",
+        ),
         rows,
         f"Frames a second; the target is {TARGET:.0%}. Each part alone may use every core. Together they share them, so"
-        " the best for both is the number of cores over the two parts' processor time.",
+        " the best for both is the number of cores over the two parts' processor time. The last column holds the"
+        " daemon to the slower part on one core instead.",
     )
 
 
