@@ -69,13 +69,14 @@ def test_a_resumed_run_keeps_its_stitches_and_snapshots(train, tmp_path, monkeyp
     assert not half["head.outputs.0.bias"].equal(end["head.outputs.0.bias"])
 
 
-@pytest.mark.parametrize("save_number", [3, 6, 7, 9], ids=["first pass", "at its end", "after it", "second pass"])
-def test_a_second_pass_with_a_teacher_resumes_to_the_same_weights(
+@pytest.mark.parametrize("save_number", [3, 6, 7, 9], ids=["first pass", "at its end", "after it", "last pass"])
+def test_later_passes_with_a_teacher_resume_to_the_same_weights(
     cli, train, small_kitti, tmp_path, monkeypatch, save_number
 ):
     (recipe := tmp_path / "r.toml").write_text(
         f"extends = '{TINY}'\nschedule = {{ epochs = 2.5, snapshots = 1 }}\n"
-        "[then]\nschedule = { epochs = 2, batch = 4 }\nmimic = { teacher = 'fast', until = 1 }"
+        "[[then]]\nschedule.epochs = 0.5\n"
+        "[[then]]\nschedule = { epochs = 1.5, batch = 4 }\nmimic = { teacher = 'fast', until = 1 }"
     )
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     command = "train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out"
@@ -88,14 +89,14 @@ def test_a_second_pass_with_a_teacher_resumes_to_the_same_weights(
     rows = [json.loads(line) for line in (whole / "metrics.jsonl").read_text().splitlines()]
     assert [row["epochs"] for row in rows] == sorted({row["epochs"] for row in rows})
     assert "mimic" not in rows[0] and "mimic" in rows[-1] and rows[-1]["epochs"] >= 4.5
-    first, second = map(load_checkpoint, sorted((whole / "snapshots").iterdir()))
+    first, _, second = map(load_checkpoint, sorted((whole / "snapshots").iterdir()))
     assert not first.network.head.outputs[0].bias.equal(second.network.head.outputs[0].bias)
     taught = load_checkpoint(checkpoint_path("fast")).spec.trained_on
     assert set(split_marks(taught)) < set(split_marks(second.spec.trained_on))
 
 
 def test_a_second_pass_whose_teacher_does_not_load_is_refused_at_once(cli, small_kitti, tmp_path):
-    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nthen.mimic.teacher = 'accurat'")
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\n[[then]]\nmimic.teacher = 'accurat'")
     status, _, errors = cli("train", "--data", small_kitti, "--recipe", recipe, "--out", tmp_path / "run", *ON_CPU)
     assert (status, "accurat" in errors, (tmp_path / "run").exists()) == (1, True, False)
 
@@ -242,7 +243,7 @@ def test_two_processes_share_a_run(small_kitti, tmp_path):
     launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m vehicle_det"
     (recipe := tmp_path / "r.toml").write_text(
         f"extends = '{TINY}'\nschedule = {{ epochs = 2, minutes = 60 }}\n"  # so that they share the time too
-        "[then]\nschedule.epochs = 1\nmimic = { teacher = 'fast', until = 1 }"
+        "[[then]]\nschedule.epochs = 1\nmimic = { teacher = 'fast', until = 1 }"
     )
     options = "--data", small_kitti, "--recipe", recipe, "--out", (run := tmp_path / "run"), "--device", "cpu"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}

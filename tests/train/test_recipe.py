@@ -32,8 +32,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("neck = { ", "neck = { bottom_up = false, odconv_kernels = 2, ", "bottom-up"),
         ('"fused", channels = 16', '"csp", channels = 16', "expand"),
         ('"fused", channels = 16', '"fused", pyramid = true, channels = 16', "pyramid"),
-        ("[finish]", "[then]\nschedule.bach = 8\n[finish]", "r.toml: .*bach"),
-        ("[finish]", "[then]\nlong_side = 320\n[finish]", "cannot set `long_side`"),
+        ("[finish]", "[[then]]\nschedule.bach = 8\n[finish]", "r.toml: .*bach"),
+        ("[finish]", "[[then]]\nlong_side = 320\n[finish]", "cannot set `long_side`"),
         ("long_side = 192", 'extends = "r.toml"', "extends itself"),
         ("long_side = 192", 'start = "fast"\ndonor = "a"', "`donor` fills a new network"),
         ("long_side = 192", 'extends = "finetune"\ndonor = "a"', "`donor` fills a new network"),
@@ -68,7 +68,7 @@ def test_a_recipe_with_a_donor_may_be_continued(tmp_path):
 
 
 def test_a_second_pass_neither_anneals_nor_mimics_unasked_and_goes_with_a_new_budget():
-    recipe = extend(load_recipe(str(TINY)), {"mimic": {"teacher": "fast"}, "then": {"schedule": {"minutes": 3}}})
+    recipe = extend(load_recipe(str(TINY)), {"mimic": {"teacher": "fast"}, "then": [{"schedule": {"minutes": 3}}]})
     first, second = recipe.passes()
     assert (first.schedule.epochs, first.schedule.anneal, first.mimic.teacher) == (2, 0.6, "fast")
     assert (second.schedule.epochs, second.schedule.anneal, second.mimic) == (None, 0, None)
@@ -77,7 +77,7 @@ def test_a_second_pass_neither_anneals_nor_mimics_unasked_and_goes_with_a_new_bu
 
 
 def test_the_command_line_overrides_a_second_pass_too():
-    recipe = extend(load_recipe(str(TINY)), {"then": {"seed": 1, "schedule": {"epochs": 3, "batch": 64}}})
+    recipe = extend(load_recipe(str(TINY)), {"then": [{"seed": 1, "schedule": {"epochs": 3, "batch": 64}}]})
     changed = override(recipe, overrides := Overrides(seed=5, batch=4, long_side=320))
     assert [(each.seed, each.schedule.batch, each.schedule.epochs) for each in changed.passes()] == [
         (5, 4, 2),

@@ -121,7 +121,7 @@ def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | Non
     assert recipe.architecture and recipe.long_side
     marks = picture_marks(dataset)
     for each in recipe.passes():
-        if each.mimic and not state:  # a second pass's too, so that one which does not load is not found hours later
+        if each.mimic and not state:  # a later pass's too, so that one which does not load is not found hours later
             marks += split_marks(open_teacher(each.mimic.teacher, torch.device("cpu")).trained_on)
     torch.manual_seed(recipe.seed)
     network = Network(recipe.architecture, len(dataset.classes))

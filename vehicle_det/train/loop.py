@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from operator import add
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -33,8 +34,9 @@ BAR = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class Spent(NamedTuple):
-    """By a first pass, once it is over."""
+    """By the passes that are over."""
 
+    passes: int = 0
     steps: int = 0
     seconds: float = 0.0
     epochs: float = 0.0
@@ -46,7 +48,7 @@ class Trainer:
         self, recipe: Recipe, first: Checkpoint, dataset: Dataset, team: Team, resources: Resources, fresh: bool = True
     ) -> None:
         """Unless `fresh`, the weights are about to be replaced, and nothing is fitted to the data."""
-        self._recipe, *self._later = recipe.passes()
+        self._recipe, self._passes = recipe, recipe.passes()
         self._spec, self._team, self._epoch_crops = first.spec, team, len(dataset.samples)
         self._workers = default_workers(team.device, team.size) if resources.workers is None else resources.workers
         # Each process draws from its own share of the pictures, so that none is cached twice.
@@ -70,13 +72,14 @@ class Trainer:
 
     def run(self, folder: RunFolder) -> None:
         self._run_pass(folder)
-        if self._later:
-            self._begin_second_pass(Spent(self._steps, self._seconds, self.epochs, self._recipe.schedule.snapshots))
+        while self._earlier.passes + 1 < len(self._passes):
+            last = Spent(1, self._steps, self._seconds, self.epochs, self._recipe.schedule.snapshots)
+            self._begin_pass(Spent._make(map(add, self._earlier, last)))
             self._run_pass(folder)
 
-    def _begin_second_pass(self, earlier: Spent) -> None:
+    def _begin_pass(self, earlier: Spent) -> None:
         network = self._learner.average.requires_grad_(True)
-        self._recipe, self._earlier, self._steps, self._seconds = self._later.pop(), earlier, 0, 0.0
+        self._recipe, self._earlier, self._steps, self._seconds = self._passes[earlier.passes], earlier, 0, 0.0
         torch.manual_seed(self._recipe.seed)  # a resumed run must draw the same adapters
         self._learner = Learner(network, self._recipe, self._team)
 
@@ -112,8 +115,8 @@ class Trainer:
                 yield losses
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if "earlier" in state:
-            self._begin_second_pass(Spent(*state["earlier"]))
+        if (earlier := Spent(*state.get("earlier", ()))).passes:
+            self._begin_pass(earlier)
         self._learner.load_state_dict(state["learner"])
         self._spec = msgspec.convert(state["spec"], ModelSpec)
         self._steps, self._seconds = state["steps"], state["seconds"]
@@ -147,7 +150,7 @@ class Trainer:
         if not self._team.leads:
             return
         earlier = self._earlier
-        spent = {"steps": self._steps, "seconds": self._seconds} | ({"earlier": list(earlier)} if earlier.steps else {})
+        spent = {"steps": self._steps, "seconds": self._seconds, "earlier": list(earlier)}
         folder.save_state(spent | {"learner": self._learner.state_dict(), "spec": msgspec.to_builtins(self._spec)})
         save_checkpoint(Checkpoint(self._spec, self._learner.average), folder.model)
         if recent:

@@ -1,6 +1,7 @@
 """A recipe: everything that decides what a training run produces."""
 
 from functools import reduce
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -101,19 +102,18 @@ class Recipe(Part, frozen=True, kw_only=True):
     loss: Loss = Loss()
     anchor_loss: AnchorLoss = AnchorLoss()
     mimic: Mimic | None = None
-    then: dict[str, Any] | None = None  # what changes for a second pass, which starts from the first's averaged weights
+    then: tuple[dict[str, Any], ...] = ()  # later passes; each changes the one before, and starts from its weights
 
     def __post_init__(self) -> None:
         if not self.start and not (self.architecture and self.long_side):
             raise ValueError("give `start`, or else both `architecture` and `long_side`")
-        if self.then and (fixed := sorted(self.then.keys() & OF_THE_MODEL)):
+        if fixed := sorted(OF_THE_MODEL & set().union(*self.then)):
             raise ValueError(f"`then` goes on with the same model, so it cannot set `{fixed[0]}`")
 
     def passes(self) -> list["Recipe"]:
-        """ODConv's annealing and the teacher belong to a start, so a second pass has them only if it asks."""
-        if not self.then:
-            return [self]
-        return [self, extend(self, {"then": None, "mimic": None, "schedule": {"anneal": 0}}, self.then)]
+        """ODConv's annealing and the teacher belong to a start, so a later pass has them only if it asks."""
+        afresh = {"then": (), "mimic": None, "schedule": {"anneal": 0}}
+        return list(accumulate(self.then, lambda before, changes: extend(before, afresh, changes), initial=self))
 
 
 class Overrides(Part, frozen=True):
@@ -128,17 +128,17 @@ class Overrides(Part, frozen=True):
 
 
 def override(recipe: Recipe, overrides: Overrides) -> Recipe:
-    """A second pass obeys too, where it has a value of its own."""
+    """A later pass obeys too, where it has a value of its own."""
     changes: dict[str, Any] = {"schedule": {}}
     for name, value in msgspec.structs.asdict(overrides).items():
         if value is not None:
             (changes if name in Recipe.__struct_fields__ else changes["schedule"])[name] = value
     changed = extend(recipe, changes)
-    return msgspec.structs.replace(changed, then=_update_present(changed.then, changes)) if changed.then else changed
+    return msgspec.structs.replace(changed, then=tuple(_update_present(each, changes) for each in changed.then))
 
 
 def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
-    """Tables are merged key by key, and all else is replaced. A budget replaces the whole budget, of both passes."""
+    """Tables are merged key by key, and all else is replaced. A budget replaces the whole budget, of all passes."""
     try:
         return msgspec.convert(reduce(_change, changes, msgspec.to_builtins(recipe)), Recipe)
     except msgspec.ValidationError as error:
@@ -178,7 +178,7 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
 
 def _change(fields: dict[str, Any], changes: dict[str, Any]) -> Any:
     rebudgeted = isinstance(schedule := changes.get("schedule"), dict) and schedule.keys() & BUDGETS
-    return _merge(fields | {"then": None} if rebudgeted else fields, changes)
+    return _merge(fields | {"then": ()} if rebudgeted else fields, changes)
 
 
 def _update_present(old: Any, new: Any) -> Any:
