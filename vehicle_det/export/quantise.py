@@ -38,7 +38,8 @@ def quantise(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> onnx.ModelProt
                 activation_type=quantization.QuantType.QUInt8,
                 weight_type=quantization.QuantType.QInt8,
                 nodes_to_exclude=[node.name for node in _normalising(model.graph)] + _tail(model.graph),
-                extra_options={"TensorQuantOverrides": {normalised: [exact]}},
+                # A range is the mean of each picture's extremes, so that one odd picture does not coarsen it for all.
+                extra_options={"TensorQuantOverrides": {normalised: [exact]}, "CalibMovingAverage": True},
             )
             quantised = onnx.load(path)
     finally:
