@@ -149,3 +149,28 @@ def test_a_checkpoint_borrows_its_large_weights_from_its_graph(full_odconv, tmp_
     graph.unlink()
     with pytest.raises(ModelError, match=r"keeps most of its weights in m\.onnx"):
         load_checkpoint(slim)
+
+
+def test_sharing_a_concatenations_scale_keeps_each_bias_on_its_inputs_scale(full_odconv, tmp_path, monkeypatch):
+    """ONNX Runtime's integer kernels assume that scale, whatever the file says. C3 reads a concatenation twice."""
+
+    def biases_and_inputs(path):
+        graph = onnx.load(path).graph
+        values = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        makers = {node.output[0]: node.input for node in graph.node}
+        biases, scales = [], []
+        for node in (node for node in graph.node if node.op_type == "Conv" and "/neck/out" in node.name):
+            x, weight, bias = (makers[name] for name in node.input)
+            assert values[bias[1]] == pytest.approx(values[x[1]] * values[weight[1]], rel=1e-5)
+            biases.append(values[bias[0]] * values[bias[1]])
+            scales.append(values[x[1]].item())
+        return np.concatenate(biases), scales
+
+    lopsided = deepcopy(full_odconv)  # so that neither input's range holds the other's
+    lopsided.network.neck.lateral16.norm.weight.data *= 50
+    for name, kept in ("all", 0), ("none", 2):
+        monkeypatch.setattr("vehicle_det.export.quantise.MIN_RANGE_KEPT", kept)
+        monkeypatch.setitem(exporter.TOLERANCE, "int8", 1)
+        exporter.export(lopsided, "int8", None, drawn_pictures(2), tmp_path / name)
+    (shared, shared_scales), (own, own_scales) = (biases_and_inputs(tmp_path / name) for name in ("all", "none"))
+    assert shared_scales != own_scales and shared == pytest.approx(own, abs=1e-3)

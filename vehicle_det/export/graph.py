@@ -65,9 +65,21 @@ class GroupedStem(nn.Module):
         return regroup(self.act(nn.functional.conv2d(grouped, self.weight, self.bias, (2, 1))), self.channels)
 
 
+class OutputProduct(nn.Module):
+    """A 1x1 output layer as a matrix product. It stays in FP32, where a convolution would reorder its map twice."""
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(layer.weight.flatten(1)), layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x.permute(0, 2, 3, 1), self.weight, self.bias).permute(0, 3, 1, 2)
+
+
 def suit_integers(network: Network) -> None:
     """Swap in layers that compute the same, and run faster once quantised."""
     network.neck.up = GatherUpsample()
+    network.head.outputs = nn.ModuleList(OutputProduct(cast(nn.Conv2d, layer)) for layer in network.head.outputs)
     if network.architecture.backbone.stem == "conv":
         network.backbone.stem = GroupedStem(cast(Normed, network.backbone.stem))
 

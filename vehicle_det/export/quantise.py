@@ -7,11 +7,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime import quantization
 
 from vehicle_det.core.letterbox import Pixels
 from vehicle_det.infer.backend import INPUT_NAME
 from vehicle_det.model.network import PIXEL_SCALE, PIXEL_ZERO
+
+MIN_RANGE_KEPT = 0.9  # of a concatenation's, when it takes the scale of an input
 
 
 class _Reader(quantization.CalibrationDataReader):
@@ -45,6 +48,7 @@ def quantise(model: onnx.ModelProto, inputs: Sequence[Pixels]) -> onnx.ModelProt
     finally:
         logging.disable(logging.NOTSET)
     _feed_pixels_directly(quantised.graph, normalised)
+    _join_at_widest_scale(quantised.graph)
     return quantised
 
 
@@ -65,11 +69,39 @@ def _tail(graph: onnx.GraphProto) -> list[str]:
     tail = []
     for node in reversed(graph.node):
         inner = any(output in feeds_conv for output in node.output)
-        if inner or node.op_type == "Conv":
+        if inner or node.op_type in ("Conv", "MatMul"):
             feeds_conv.update(node.input)
         if not inner:
             tail.append(node.name)
     return tail
+
+
+def _join_at_widest_scale(graph: onnx.GraphProto) -> None:
+    """A concatenation copies an input whose scale it shares, and converts any other byte by byte."""
+    constants = {each.name: each for each in graph.initializer}
+    makers = {output: node for node in graph.node for output in node.output}
+
+    def value(name: str) -> np.ndarray:
+        return numpy_helper.to_array(constants[name])
+
+    def put(name: str, array: np.ndarray) -> None:
+        constants[name].CopyFrom(numpy_helper.from_array(np.asarray(array, value(name).dtype), name))
+
+    for quantiser in graph.node:
+        joint = makers.get(quantiser.input[0]) if quantiser.op_type == "QuantizeLinear" else None
+        if not joint or joint.op_type != "Concat":
+            continue
+        joined = _consumer(graph, quantiser.output[0]).output[0]
+        readers = [node for node in graph.node if joined in node.input]
+        widest = max((makers[name] for name in joint.input), key=lambda node: value(node.input[1]).item())
+        ratio = value(widest.input[1]) / value(quantiser.input[1])
+        if ratio < MIN_RANGE_KEPT or any(node.op_type != "Conv" for node in readers):
+            continue
+        for bias in (makers[name] for node in readers for name in node.input[2:]):  # its scale follows the input's
+            put(bias.input[0], np.rint(value(bias.input[0]) / ratio))
+            put(bias.input[1], value(bias.input[1]) * ratio)
+        for index in 1, 2:
+            put(quantiser.input[index], value(widest.input[index]))
 
 
 def _feed_pixels_directly(graph: onnx.GraphProto, normalised: str) -> None:
