@@ -59,3 +59,13 @@ def test_parity_ignores_order_and_sees_shifts_losses_and_overflow():
     assert disagreement(rows, rows + np.float32([8, 0, 8, 0, 0, 0, 0])) > 0.15
     assert disagreement(rows, rows * np.float32([1, 1, 1, 1, 0, 0, 0])) > 0.5
     assert disagreement(rows, rows * np.nan) == np.inf
+
+
+def test_two_runtimes_may_cut_a_tie_apart_but_not_better_rows():
+    rows = candidates(300, 0, spread=700)
+    rows[:, 4:] = 0.01
+    assert disagreement(rows[:100], rows[200:]) > 0.5
+    assert disagreement(rows[:100], rows[200:], top_rows=True) == 0
+    assert disagreement(rows, rows[:100] + np.float32([8, 0, 8, 0, 0, 0, 0]), top_rows=True) > 0.15
+    rows[:30, 4] = 0.012
+    assert disagreement(rows[:100], rows[200:], top_rows=True) > 0.5

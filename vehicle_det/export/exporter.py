@@ -21,7 +21,7 @@ from vehicle_det.export.graph import TOP_ROWS, Deployed, suit_integers, trace
 from vehicle_det.export.jetpack import jetpack_problems
 from vehicle_det.export.pictures import drawn_pictures
 from vehicle_det.export.quantise import quantise
-from vehicle_det.infer.backend import FREE_AXES, Candidates
+from vehicle_det.infer.backend import FREE_AXES
 from vehicle_det.infer.detector import network_hw
 from vehicle_det.infer.onnx_runner import OnnxRunner
 from vehicle_det.infer.parity import TOLERANCE, disagreement
@@ -105,15 +105,5 @@ def _disagreement(content: bytes, checkpoint: Checkpoint, pixels: Pixels) -> flo
     runner = OnnxRunner(content, (pixels.shape[0], pixels.shape[1]), threads=1)
     runner.pixels[:] = pixels
     expected = Deployed(checkpoint.network)(torch.from_numpy(pixels[None]))[0].numpy()
-    return disagreement(expected, _with_left_out(runner.run(), expected))
-
-
-def _with_left_out(best: Candidates, every: Candidates) -> Candidates:
-    """Of the cells that a graph leaves out, we know only that they score no more than its last row.
-
-    So a missing cell counts by what it should have scored above that, and ties may fall either way.
-    """
-    if len(best) == len(every):
-        return best
-    under_last = np.nextafter(best[:, 4:].max(axis=1).min(), np.float32(0))
-    return np.concatenate([best, np.column_stack([every[:, :4], np.minimum(every[:, 4:], under_last)])])
+    actual = runner.run()
+    return disagreement(expected, actual, top_rows=len(actual) < len(expected))

@@ -26,7 +26,7 @@ def verify(runner: Runner, model: ModelFile) -> float:
         for time_s in MOMENTS_S:
             letterbox(render(scene, time_s)[0], reference.pixels)
             runner.pixels[:] = reference.pixels
-            gap = max(gap, disagreement(reference.run(), runner.run()))
+            gap = max(gap, disagreement(reference.run(), runner.run(), top_rows=model.spec.precision == "fp16"))
     if gap > (limit := TOLERANCE[model.spec.precision]):
         raise ModelError(
             f"the engine for {model.path} was refused: it disagrees with the CPU by {gap:.3f}, and the limit is"
