@@ -1,15 +1,20 @@
-"""The script that compares the papers' systems, with made-up figures in place of its long runs."""
+"""The script that compares the papers' systems, mostly with made-up figures in place of its long runs."""
 
 import shutil
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
+from msgspec.structs import replace as changed
 
 from bench.pages import ROOT
 from bench.papers import __main__ as script
 from bench.papers.page import write_page
 from bench.papers.plan import COMPARISONS
+from bench.papers.regression import regress_boxes
 from bench.papers.results import RESULT_FILE, read_results, write_json
+from bench.papers.run import run as run_one
+from tests.train.drawn import TINY
 
 PAGE, RESULTS = "docs/papers.md", "bench/results/papers.json"
 
@@ -41,8 +46,31 @@ def compare(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", COMPARISONS)
 def test_the_runs_of_a_comparison_differ_but_not_in_budget(name):
     for a, b in combinations(COMPARISONS[name].recipes(0.5).values(), 2):
-        assert a != b and (a.long_side, a.schedule) == (b.long_side, b.schedule)
+        assert a != b and (a.long_side, a.schedule, a.finish, a.mimic) == (b.long_side, b.schedule, b.finish, b.mimic)
+        assert changed(a.augment, stitch="never") == changed(b.augment, stitch="never")
         assert a.schedule.epochs == COMPARISONS[name].epochs / 2
+
+
+def test_a_real_run_is_scored_and_timed_and_is_not_trained_twice(small_kitti, tmp_path):
+    tiny = {"tiny": (str(TINY), {"schedule": {"snapshots": 2}})}
+    comparison = replace(
+        COMPARISONS["cao"], data="", trained_on="train", scored_on=("train",), epochs=2, shared={}, runs=tiny
+    )
+    recipes = comparison.recipes(1)
+    folders = script._prepare(tmp_path, "cao", recipes)
+    run_one(comparison, small_kitti, folders["tiny"])
+    first = read_results(folders["tiny"] / RESULT_FILE)
+    run_one(comparison, small_kitti, folders["tiny"])
+    result = script._collect(comparison, small_kitti, recipes, folders)["runs"]["tiny"]
+    assert result.pop("ms") > 0 and result == first
+    assert [row["epochs"] for row in result["snapshots"]] == [1, 2]
+
+
+def test_the_box_regression_gives_its_stored_result():
+    stored = read_results(ROOT / RESULTS)["regression"]["starts"]
+    for start, losses in regress_boxes()["starts"].items():
+        for loss, each in losses.items():
+            assert each["mean_iou"] == pytest.approx(stored[start][loss]["mean_iou"], abs=0.05)
 
 
 def test_the_page_shows_the_stored_results(tmp_path):

@@ -49,7 +49,7 @@ COMPARISONS = {
         data="kitti",
         trained_on="train_4000",
         scored_on=("val_frames", "val_drives"),
-        epochs=15,
+        epochs=12,
         shared={
             "schedule": SHORT_SCHEDULE | {"finish": 0.95},
             "augment": _KITTI_CROPS | {"shapes_hw": [[128, 256]], "mosaic": 0.5, "on_object": 0.8},
@@ -63,7 +63,7 @@ COMPARISONS = {
         data="coco128",
         trained_on="all",
         scored_on=("all",),
-        epochs=1000,
+        epochs=400,
         shared={
             "long_side": 224,
             "architecture": {"width": 0.5},
@@ -83,22 +83,24 @@ COMPARISONS = {
         data="neu-det",
         trained_on="train",
         scored_on=("test",),
-        epochs=60,
+        epochs=40,
         shared={"long_side": 160, "architecture": {"width": 0.25}, "schedule": SHORT_SCHEDULE},
-        runs=_unchanged("yolov3", "yolov3-giou", "csyolov3"),
+        runs=_unchanged("yolov3", "yolov3-giou", "csyolov3")
+        | {"without the stitch": ("csyolov3", {"augment": {"stitch": "never"}})},
         bands=(64, 128),
     ),
     "ablation": Comparison(
         data="kitti",
         trained_on="train",
         scored_on=("val_frames", "val_drives"),
-        epochs=12,
+        epochs=10,
         shared={"schedule": {"batch": 16}},
         runs={
             "fast": ("fast", {}),
             "another seed": ("fast", {"seed": 1}),
             "gated stitch": ("fast", {"augment": {"stitch": "gated"}}),
-            "HIoU with its weight": ("fast", {"box": {"loss": "hiou", "weight": "cosine"}}),
+            # The weight is near 2 for every KITTI box, so the gain is halved.
+            "HIoU with its weight": ("fast", {"box": {"loss": "hiou", "weight": "cosine"}, "loss": {"ciou": 1.5}}),
             "shallow fusion": ("fast", {"architecture": {"backbone": {"shallow": True}}}),
             "C2f in the neck": ("fast", {"architecture": {"neck": {"block": "c2f"}}}),
             "DFL": ("fast", {"architecture": {"head": {"bins": 16}}}),

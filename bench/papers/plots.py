@@ -29,11 +29,11 @@ def _cao(figure: Figure, result: dict[str, Any]) -> None:
         epochs = [row["epochs"] for row in run["snapshots"]]
         map50.plot(epochs, [row["map50"] for row in run["snapshots"]], label=label)
         recall.plot(epochs, [row["recall"] for row in run["snapshots"]])
-        loss.plot([epoch for epoch, _ in run["loss"]], [value / run["loss"][0][1] for _, value in run["loss"]])
+        loss.plot(*zip(*run["loss"], strict=True))
         f1.plot(CUTS, run["f1"])
     map50.set(xlabel="epochs", ylabel="mAP50")
     recall.set(xlabel="epochs", ylabel="recall at the peak of F1, %")
-    loss.set(xlabel="epochs", ylabel="training loss, over its first value")
+    loss.set(xlabel="epochs", ylabel="training loss; DFL's has other terms", yscale="log")
     f1.set(xlabel="confidence", ylabel="F1")
 
 
