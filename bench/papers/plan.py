@@ -63,7 +63,7 @@ COMPARISONS = {
         data="coco128",
         trained_on="all",
         scored_on=("all",),
-        epochs=400,
+        epochs=300,
         shared={
             "long_side": 224,
             "architecture": {"width": 0.5},
@@ -93,7 +93,7 @@ COMPARISONS = {
         data="kitti",
         trained_on="train",
         scored_on=("val_frames", "val_drives"),
-        epochs=10,
+        epochs=8,
         shared={"schedule": {"batch": 16}},
         runs={
             "fast": ("fast", {}),
