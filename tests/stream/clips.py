@@ -9,10 +9,11 @@ def write_clip(path, pictures=None, codec="libx264", fps=30, options=None, **con
     pictures = [moving(index) for index in range(60)] if pictures is None else pictures
     with av.open(str(path), "w", **container) as output:
         stream = output.add_stream(codec, fps, options=options or {"g": "15"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.codec_context.thread_count = 1
-        stream.bit_rate = 0 if codec == "libx264" else 2_000_000
+        context = stream.codec_context
+        context.height, context.width = pictures[0].shape[:2]
+        context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        context.thread_count = 1
+        context.bit_rate = 0 if codec == "libx264" else 2_000_000
         for bgr in pictures:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(bgr, "bgr24")))
         output.mux(stream.encode())

@@ -84,6 +84,18 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
     assert (len(frames), error) == (10, None)
 
 
+def test_a_title_in_another_encoding_is_no_damage(tmp_path):
+    with av.open(str(tmp_path / "a.avi"), "w") as output:
+        video = output.add_stream("mpeg4", 30, width=160, height=96)
+        output.metadata["title"] = video.metadata["title"] = "Stra?e"
+        output.mux([*video.encode(av.VideoFrame.from_ndarray(moving(0), "bgr24")), *video.encode()])
+    saved = (tmp_path / "a.avi").read_bytes()
+    assert b"Stra?e" in saved
+    (tmp_path / "a.avi").write_bytes(saved.replace(b"Stra?e", "Straße".encode("cp1252")))
+    frames, error = read(tmp_path / "a.avi")
+    assert (len(frames), error) == (1, None)
+
+
 def test_a_phone_video_is_turned_upright(tmp_path):
     path = write_clip(tmp_path / "a.mp4")
     level = np.array([1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30], ">i4").tobytes()

@@ -25,7 +25,7 @@ class Mcap:
         ending = RecordBuilder()
         DataEnd(data_section_crc=0).write(ending)
         Footer(summary_start=0, summary_offset_start=0, summary_crc=0).write(ending)
-        file.ending = ending.end() + MCAP0_MAGIC
+        file.ending = bytes(ending.end()) + MCAP0_MAGIC
         # Nearly all of the bytes are JPEG, which compresses no further.
         self._writer = Writer(cast(Any, file), CHUNK_BYTES, CompressionType.NONE)
         self._writer.start(profile="ros2")

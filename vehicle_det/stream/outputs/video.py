@@ -73,11 +73,12 @@ class Video:
         name, options = _CONTAINERS[self._file.path.suffix.lower()]
         self._container = av.open(cast(Any, self._file), "w", name, container_options=options | {"flush_packets": "1"})
         self._stream = self._container.add_stream("libx264", self._fps, options=_X264)
-        self._stream.height, self._stream.width = self._size_hw = canvas_size(result)
+        codec = self._stream.codec_context
+        codec.height, codec.width = self._size_hw = canvas_size(result)
         self._tick_s = 1 / self._fps if name == "avi" else Fraction(1, TICKS_PER_S)  # AVI stores a frame for each tick
-        self._stream.time_base = self._stream.codec_context.time_base = self._tick_s
-        self._stream.codec_context.gop_size = max(1, round(2 * self._fps))
-        self._stream.codec_context.thread_count = 1
+        self._stream.time_base = codec.time_base = self._tick_s
+        codec.gop_size = max(1, round(2 * self._fps))
+        codec.thread_count = 1
         self._played_s, self._tick = -1 / float(self._fps), -1
         self._recorded_s: float | None = None
 

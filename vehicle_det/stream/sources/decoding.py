@@ -12,6 +12,8 @@ from vehicle_det.stream.sources.colours import ToBgr
 from vehicle_det.stream.sources.frames import MAX_PIXELS, Frame, Frames, RefusedError, check_size
 
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + (1 << 20))}  # FFmpeg counts its padding too
+# Before 19, which Python 3.10 cannot install, PyAV refuses a title that is not UTF-8 unless it is told otherwise.
+ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def decode(stream: av.VideoStream, packets: Iterable["av.Packet[Any]"], source: str) -> Frames:
@@ -19,7 +21,7 @@ def decode(stream: av.VideoStream, packets: Iterable["av.Packet[Any]"], source: 
     check_size(stream.codec_context.height, stream.codec_context.width, source)
     # Motion JPEG reports no damage unless it is told to stop at it.
     strict = {"err_detect": "explode"} if stream.codec_context.name == "mjpeg" else {}
-    stream.codec_context.options = DECODER_OPTIONS | strict
+    stream.codec_context.options = {**DECODER_OPTIONS, **strict}
     damaged, quarter_turns = False, None
     with closing(ToBgr()) as to_bgr:
         for packet in packets:

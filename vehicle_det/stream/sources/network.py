@@ -6,7 +6,7 @@ import av
 from av.container import InputContainer
 
 from vehicle_det.core.errors import SourceError
-from vehicle_det.stream.sources.decoding import DECODER_OPTIONS, decode
+from vehicle_det.stream.sources.decoding import ANY_TITLE, DECODER_OPTIONS, decode
 from vehicle_det.stream.sources.frames import Frames, RefusedError
 
 OPEN_TIMEOUT_S = 3.0
@@ -24,7 +24,7 @@ def receive(url: str, name: str, silence_s: float) -> Frames:
     options = DECODER_OPTIONS | QUICK_START | (RTSP_OPTIONS if scheme.startswith("rtsp") else {})
     timeout = (max(OPEN_TIMEOUT_S, silence_s), silence_s)
     try:
-        with av.open(f"{scheme}:{rest}", options=options, timeout=timeout, metadata_errors="replace") as container:
+        with av.open(f"{scheme}:{rest}", options=options, timeout=timeout, **ANY_TITLE) as container:
             if scheme.startswith("http") and container.duration:
                 raise RefusedError(f"{name} is a recording, not a live stream; download it first")
             yield from _frames(container, name)
@@ -37,7 +37,7 @@ def _frames(container: InputContainer, name: str) -> Frames:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise RefusedError(f"{name} holds no video that FFmpeg can decode")
     stream = container.streams.video[0]
-    stream.thread_type = "SLICE"  # a thread for each frame would hold back that many frames
+    stream.codec_context.thread_type = "SLICE"  # a thread for each frame would hold back that many frames
     # Empty packets would drain the decoder of pictures from before the connection was lost.
     frames = decode(stream, (packet for packet in container.demux(stream) if packet.size), name)
     timed = container.format.name in REAL_TIMESTAMPS

@@ -16,7 +16,7 @@ from av.container import InputContainer
 from vehicle_det.core.errors import SourceError
 from vehicle_det.stream.gstreamer import pipeline
 from vehicle_det.stream.secrets import printable
-from vehicle_det.stream.sources.decoding import DECODER_OPTIONS, decode
+from vehicle_det.stream.sources.decoding import ANY_TITLE, DECODER_OPTIONS, decode
 from vehicle_det.stream.sources.frames import USUAL_FPS, Frame, Frames, Recording, check_size
 from vehicle_det.stream.sources.hardware import decode_in
 
@@ -41,7 +41,7 @@ def open_video(path: Path, fps: float | None, size_hw: tuple[int, int] | None = 
 def _open(path: Path) -> InputContainer:
     name = printable(path)
     try:
-        container = av.open(f"file:{path}", options=DECODER_OPTIONS, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=DECODER_OPTIONS, **ANY_TITLE)
     except av.FFmpegError as error:
         raise SourceError(f"{name} is not a video or a picture, or is cut short: {error.strerror}") from error
     videos = container.streams.video
@@ -91,7 +91,8 @@ def _decoded(path: Path, stream: av.VideoStream, packets: "_Packets", size_hw: t
         if (hardware := cv2.VideoCapture(described, cv2.CAP_GSTREAMER)).isOpened():
             return decode_in(hardware, packets, printable(path))
         log.warning("GStreamer cannot play %s, so the CPU decodes it, at its own size", printable(path))
-    stream.thread_type, stream.codec_context.thread_count = "AUTO", _decoder_threads(stream)
+    stream.codec_context.thread_type = "AUTO"
+    stream.codec_context.thread_count = _decoder_threads(stream)
     return decode(stream, packets, printable(path))
 
 
@@ -125,6 +126,8 @@ class _Packets:
         try:
             for packet in self._container.demux():
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    if stamp < 0 and not packet.is_discard:  # Matroska's length includes the sound's lead-in
+                        start_s = min(start_s, float(stamp * packet.time_base))
                     end_s = float((stamp + (packet.duration or 0)) * packet.time_base) - start_s
                     self.reached_s = max(self.reached_s, end_s)
                 if packet.stream is video and packet.size:
