@@ -5,6 +5,7 @@ import pytest
 from vehicle_det.data.colour import Colour, recolour
 from vehicle_det.data.crops import Augment, Cropper
 from vehicle_det.data.dataset import Labels, Sample
+from vehicle_det.data.disguise import cover
 from vehicle_det.data.pictures import Pictures
 
 PLAIN = Colour(jitter=0, hue=0, grey=0, night=0, blur=0, noise=0, jpeg=0)
@@ -85,3 +86,48 @@ def test_a_short_drive_can_count_as_much_as_a_long_one(pictures, by_drive, share
     cropper, rng = Cropper(Pictures(samples, 400, 10**7), "a", 200, augment), np.random.default_rng(0)
     widths = np.array([np.ptp(cropper.crop((96, 96), rng)[1].xyxy[0, ::2]) for _ in range(400)])
     assert (widths < 30).mean() == pytest.approx(share, abs=0.07)
+
+
+def varied(pictures, seed, **changes):
+    augment = Augment(colour=PLAIN, mosaic=0, on_object=1, **changes)
+    return Cropper(pictures, "ab", 320, augment).crop((192, 256), np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_both_mixed_pictures_are_labelled(pictures, seed):
+    (_, before), (bgr, labels) = varied(pictures, seed), varied(pictures, seed, mixup=1)
+    assert len(labels.xyxy) > len(before.xyxy)
+    pure = bgr.astype(int) - bgr.min(axis=2, keepdims=True)
+    for class_id in 0, 1:
+        xyxy = labels.xyxy[labels.class_ids == class_id]
+        assert (pure[painted(xyxy, (192, 256), -1), class_id] > 50).all()
+        assert painted(np.concatenate([xyxy, labels.ignored_xyxy]), (192, 256), 1)[pure[..., class_id] > 50].all()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_cover_hides_a_part_of_its_object_and_little_else(seed):
+    rng = np.random.default_rng(seed)
+    corner, before = rng.uniform(0, 60, 2), rng.random((100, 100, 3))
+    xyxy, bgr = np.array([[*corner, *corner + 40]], np.float32), before.copy()
+    cover(bgr, xyxy[0], rng)
+    changed = (bgr != before).any(axis=2)
+    assert 0.15 < changed[painted(xyxy, (100, 100), 0)].mean() < 0.6
+    assert painted(xyxy, (100, 100), 9)[changed].all()
+
+
+def test_covered_objects_keep_their_whole_boxes(pictures):
+    (plain, before), (bgr, labels) = varied(pictures, 0), varied(pictures, 0, covered=1)
+    assert (bgr != plain).any()
+    assert (labels.xyxy == before.xyxy).all()
+
+
+def test_boxes_follow_a_shear(pictures):
+    moved = 0
+    for seed in range(40):
+        (plain, _), (bgr, labels) = varied(pictures, seed), varied(pictures, seed, shear=0.2)
+        moved += (bgr != plain).any()
+        pure = bgr.astype(int) - np.median(bgr, axis=2, keepdims=True)
+        for xyxy, class_id in zip(labels.xyxy, labels.class_ids, strict=True):
+            if (xyxy[:2] > 0).all() and (xyxy[2:] < (256, 192)).all():
+                assert (pure[painted(xyxy[None], (192, 256), 0), class_id] > 100).mean() > 0.7
+    assert 10 < moved < 30

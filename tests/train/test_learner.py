@@ -150,3 +150,15 @@ def test_unstriding_changes_no_result():
     unstride_depthwise(layer)
     assert layer.stride == (1, 1)
     torch.testing.assert_close(layer(x), expected)
+
+
+def test_blocks_are_skipped_by_the_steps_number_and_not_in_the_finish(batch):
+    def loss(schedule, step, progress, noise=0):
+        design = load_recipe("fast").architecture
+        learner = new_learner(extend(msgspec.structs.replace(RECIPE, architecture=design), {"schedule": schedule}))
+        torch.manual_seed(noise)
+        return learner.step(batch, step, progress)["score"]
+
+    dropping = {"drop_path": 0.5, "finish": 0.8}
+    assert loss(dropping, 3, 0.5) == loss(dropping, 3, 0.5, noise=1) != loss(dropping, 4, 0.5)
+    assert loss(dropping, 3, 0.9) == loss({}, 3, 0.9)

@@ -13,6 +13,7 @@ from vehicle_det.core.letterbox import PAD_GREY, STRIDE, Pixels, input_shape
 from vehicle_det.core.spec import ROAD_CLASSES
 from vehicle_det.data.colour import Colour, Share, recolour
 from vehicle_det.data.dataset import Labels
+from vehicle_det.data.disguise import cover, shear
 from vehicle_det.data.drive.render import render
 from vehicle_det.data.drive.scenarios import random_scene
 from vehicle_det.data.drive.scene import Camera
@@ -24,6 +25,7 @@ MIN_VISIBLE = 0.25  # of a box's area; a smaller remnant is neither an object no
 MIN_SIDE_PX = 2
 PATCH_MARGIN = (0.08, 0.4)  # on each side of a pasted object, of its size
 MAX_PATCH = 0.75  # of a crop's side
+MIXUP_BETA = 32  # keeps both pictures near half strength
 
 Side = Annotated[int, msgspec.Meta(ge=2 * STRIDE, le=4096, multiple_of=STRIDE)]
 Scale = Annotated[float, msgspec.Meta(ge=0.05, le=10)]
@@ -43,6 +45,9 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
     by_drive: Share = 0.0  # the same for drives, within a class: a long drive shows the same few people over and over
     pasted: Annotated[float, msgspec.Meta(ge=0, le=50)] = 0.0  # mean number of patches from other pictures on a crop
+    mixup: Share = 0.0  # chance that a second picture shows through the crop, with its labels
+    covered: Share = 0.0  # chance for each object that a part of it is hidden
+    shear: Annotated[float, msgspec.Meta(ge=0, le=0.3)] = 0.0  # the largest slope along each axis, in half of the crops
     drawn: Share = 0.0  # share of crops that show the drawn drive, if the classes are exactly its own
     mask_ignored: bool = True  # false teaches the data set's ignored areas as background
     colour: Colour = Colour()
@@ -77,9 +82,24 @@ class Cropper:
         for (top, bottom), (left, right) in self._tiles(hw, rng):
             canvas[top:bottom, left:right], labels = self._window(*self._pick(rng), (bottom - top, right - left), rng)
             tiles.append(shifted(labels, left, top))
-        labels = joined(tiles)
-        for _ in range(rng.poisson(self._augment.pasted)):
+        return self._vary(canvas, joined(tiles), hw, rng)
+
+    def _vary(
+        self, canvas: Pixels, labels: Labels, hw: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[Pixels, Labels]:
+        augment = self._augment
+        if augment.mixup and rng.random() < augment.mixup:
+            other, more = self._window(*self._pick(rng), hw, rng)
+            share = rng.beta(MIXUP_BETA, MIXUP_BETA)
+            canvas, labels = np.asarray(cv2.addWeighted(canvas, share, other, 1 - share, 0)), joined([labels, more])
+        if augment.covered:
+            for xyxy in labels.xyxy[rng.random(len(labels.xyxy)) < augment.covered]:
+                cover(canvas, xyxy, rng)
+        for _ in range(rng.poisson(augment.pasted)):
             labels = paste(canvas, labels, *self._patch(hw, rng), rng)
+        if augment.shear and rng.random() < 0.5:
+            canvas, labels = shear(canvas, labels, augment.shear, rng)
+            labels = _cut(labels, hw)
         return canvas, labels
 
     def _tiles(self, hw: tuple[int, int], rng: np.random.Generator) -> list[tuple[tuple[int, int], ...]]:

@@ -89,6 +89,7 @@ class InvertedResidual(nn.Module):
         super().__init__()
         hidden, mobile = round(in_chs * stage.expand), stage.block == "mobile"
         self.residual = stride == 1 and in_chs == stage.channels
+        self.drop_path = 0.0  # in training, the chance for each picture that a residual block is skipped
         if stage.block == "fused" and stage.expand == 1:
             self.body = nn.Sequential(conv(in_chs, stage.channels, act, stage.kernel, stride))
             return
@@ -103,7 +104,10 @@ class InvertedResidual(nn.Module):
         self.body = nn.Sequential(*layers, conv(hidden, stage.channels, None))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.body(x) if self.residual else self.body(x)
+        y = self.body(x)
+        if self.residual and self.training and self.drop_path:  # Huang et al., "Stochastic Depth", ECCV 2016
+            y = y * nn.functional.dropout(y.new_ones(len(y), 1, 1, 1), self.drop_path)
+        return x + y if self.residual else y
 
 
 class SPPF(nn.Module):

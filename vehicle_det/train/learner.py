@@ -10,6 +10,7 @@ from timm.optim.muon import Muon
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from vehicle_det.model.blocks import InvertedResidual
 from vehicle_det.model.head import AnchorHead, DarknetHead
 from vehicle_det.model.network import Network
 from vehicle_det.model.odconv import set_temperature
@@ -54,6 +55,8 @@ class Learner:
         for group in self._optimiser.param_groups:
             group["lr"] = learning_rate(schedule, progress) * group.get("share", 1.0)
         set_temperature(self.network, progress / schedule.anneal if schedule.anneal else 1.0)
+        if schedule.drop_path:
+            self._drop_paths(schedule.drop_path if progress < schedule.finish else 0.0, step)
         statistics = [buffer.clone() for buffer in self._buffers]
         losses = self._losses(batch, progress)
         self._optimiser.zero_grad()
@@ -73,6 +76,13 @@ class Learner:
                 buffer.copy_(before)
         self._scaler.update()
         return dict(zip(losses, values, strict=True)) if finite else None
+
+    def _drop_paths(self, chance: float, step: int) -> None:
+        # Seeded by the step, so that a resumed run skips the same blocks.
+        torch.manual_seed(self._recipe.seed + step * self._team.size + self._team.rank)
+        for block in self.network.modules():
+            if isinstance(block, InvertedResidual):
+                block.drop_path = chance
 
     def _losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, losses = self._recipe, {}
