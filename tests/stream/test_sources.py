@@ -72,13 +72,14 @@ def test_damage_blinds_a_video_up_to_its_next_key_frame(tmp_path, name):
     assert frames[0].bgr is not None and frames[-1].bgr is not None
 
 
-def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
+@pytest.mark.parametrize("first_sample", [0, 2000])
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, first_sample):
     with av.open(str(tmp_path / "a.mkv"), "w") as output:
         video, sound = output.add_stream("mpeg4", 30, width=160, height=96), output.add_stream("aac", 8000)
         for index in range(10):
             output.mux(video.encode(av.VideoFrame.from_ndarray(moving(index), "bgr24")))
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
-        silence.sample_rate, silence.pts = 8000, 0
+        silence.sample_rate, silence.pts = 8000, first_sample
         output.mux([*video.encode(), *sound.encode(silence), *sound.encode()])
     frames, error = read(tmp_path / "a.mkv")
     assert (len(frames), error) == (10, None)

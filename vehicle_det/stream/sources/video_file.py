@@ -123,13 +123,15 @@ class _Packets:
     def __iter__(self) -> Iterator["av.Packet[Any]"]:
         video = self._container.streams.video[0]
         start_s = min(self._container.start_time or 0, 0) / av.time_base
+        # Matroska's length includes the sound's lead-in, which is about one packet.
+        matroska, lead_in_s = self._container.format.name.startswith("matroska"), 0.0
         try:
             for packet in self._container.demux():
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                    if stamp < 0 and not packet.is_discard:  # Matroska's length includes the sound's lead-in
-                        start_s = min(start_s, float(stamp * packet.time_base))
+                    if matroska and packet.stream.type == "audio":
+                        lead_in_s = max(lead_in_s, float((packet.duration or 0) * packet.time_base))
                     end_s = float((stamp + (packet.duration or 0)) * packet.time_base) - start_s
-                    self.reached_s = max(self.reached_s, end_s)
+                    self.reached_s = max(self.reached_s, end_s + lead_in_s)
                 if packet.stream is video and packet.size:
                     self.broken |= packet.is_corrupt
                     yield packet
