@@ -40,7 +40,7 @@ class Augment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     flip: Share = 0.5
     mosaic: Share = 0.6  # chance of several tiles
     quadrants: Share = 0.4  # chance that they are four rather than two, where the crop is tall enough
-    stitch: Literal["never", "gated", "always"] = "never"  # a crop shows four shrunken pictures, and no mosaic
+    stitch: Literal["never", "gated", "always"] = "never"  # a crop shows four shrunken pictures, and nothing else
     on_object: Share = 0.8  # chance that a tile is placed on an object rather than anywhere
     balance: Share = 0.6  # 0 picks objects uniformly, 1 picks classes uniformly
     by_drive: Share = 0.0  # the same for drives, within a class: a long drive shows the same few people over and over

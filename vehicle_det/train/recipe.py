@@ -78,7 +78,7 @@ class Schedule(Part, frozen=True):
     ema_decay: Share = 0.998
     snapshots: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0  # copies of the model to keep, evenly spaced
     backbone_rate: Share = 1.0  # of `rate`; less keeps more of what the backbone began with
-    drop_path: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0  # chance of skipping a residual block, until `finish`
+    drop_path: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0  # chance of skipping an MBConv block, until `finish`
     frozen_stages: Annotated[int, msgspec.Meta(ge=0)] = 0  # with the stem; they learn nothing and cost a third
 
     def __post_init__(self) -> None:
