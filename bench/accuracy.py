@@ -46,7 +46,7 @@ def rows(figures: Figures) -> dict[str, list[float]]:
         found[f"`{split}`: mAP50-95"] = [figures[split]["map50_95"]]
         for part in figures[split]["ap50_by_class"], figures[split]["ap50_by_size"]:
             found[f"`{split}`: {' / '.join(part)}"] = list(part.values())
-    found["`val_drives`: objects found at the default score"] = [drives["recall"]]
+    found["`val_drives`: mean recall of the classes, at the default score"] = [drives["recall"]]
     found["`val_drives`: KITTI's own AP, moderate"] = [levels["moderate"] for levels in drives["kitti_ap40"].values()]
     found["**BDD100K: car / person**"] = list(figures["bdd100k"]["ap50_by_class"].values())
     found["Sure detections kept in grey"] = [figures["kept"]["grey"]]

@@ -46,7 +46,7 @@ def measure(bench: Bench) -> Table:
         ours, frame_px = _ours(data, Path(scratch, "run"), SECONDS_A_ROUND * bench.rounds)
         default, all_cores = (_theirs(data, threads, -(-bench.rounds // 4)) for threads in (0, os.cpu_count()))
     rates = {
-        "`fast`, its recipe": (ours, frame_px),
+        "`fast`, its recipe's first pass": (ours, frame_px),
         f"{PEERS[0]}, defaults": (default, prod(DEFAULT_HW)),
         f"{PEERS[0]}, with a thread on every core": (all_cores, prod(DEFAULT_HW)),
     }
@@ -56,7 +56,7 @@ def measure(bench: Bench) -> Table:
         f"`fast`, on every core, trains **{ours / default:.1f} times** as fast as the defaults, which use fewer"
         f" threads; the target of {TARGET} is {'met' if ours / default >= TARGET else 'missed'}. Core for core, it is"
         f" {ours / all_cores:.1f} times. Our crops are counted by their area, as shares of a frame at the model's size,"
-        " through every phase of a shortened run. Each of the peer's squares is one frame, and it is credited with its"
+        " through every phase of a shortened pass. Each of the peer's squares is one frame, and it is credited with its"
         " fastest batch.",
     )
 

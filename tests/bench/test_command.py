@@ -84,10 +84,19 @@ def test_an_earlier_result_takes_the_papers_place(cli, bench, picture):
     assert status == 1 and len(report["sustained"]["windows"]) == 10
     assert [(check["figure"], check["floor"], check["passed"]) for check in report["checks"]] == [
         ("FPS", 9e5, False),
-        ("sustained FPS", 9e5, False),
         ("FPS", 0, True),
+        ("sustained FPS", 9e5, False),
         ("sustained FPS", 0, True),
     ]
+
+
+def test_a_sustained_run_is_held_to_the_earlier_sustained_run(bench):
+    _, report, _ = bench(*SMALL, "--baseline", write_baseline(100, sustained={"slowest_fps": 50}), "--sustain", 0.01)
+    assert [(check["figure"], check["floor"]) for check in report["checks"]] == [("FPS", 90), ("sustained FPS", 45)]
+
+
+def test_without_the_papers_model_the_default_one_is_judged(bench):
+    assert bench("--precision", "int8", "--size", "256x192")[1]["model"] == "fast"
 
 
 def test_precisions_and_sizes_are_compared_and_plotted(bench):
@@ -164,6 +173,7 @@ def test_on_a_jetson_int8_is_compared_on_the_cpu_and_says_so(bench, gpu, root):
         (("--json", "p.svg", "--plot", "p.svg"), "is already"),
         (("--json", "road.png", "--overwrite"), "is already"),
         (("--json", "before.json"), "exists"),
+        (("--json", "road.png/out.json"), "cannot write road.png/out.json: Not a directory"),
         (("--split", "val"), "need --data"),
         ((*SMALL, "--baseline", "absent.json"), "No such file"),
         ((*SMALL, "--baseline", "road.png"), "not UTF-8"),
@@ -179,7 +189,7 @@ def test_bad_input_is_refused_before_anything_is_timed(bench, caplog, arguments,
 def test_a_baseline_may_have_a_byte_order_mark_but_not_a_later_schema(picture):
     path, setup = Path(write_baseline(100)), cases.Setup("fast", "int8", (256, 192))
     path.write_text(text := path.read_text(), "utf-8-sig")
-    assert verdict.read_baseline(path, setup) == {setup: 100}
+    assert verdict.read_baseline(path, setup) == {setup: {"FPS": 100}}
     path.write_text(text.replace('"schema": 1', '"schema": 2'))
     with pytest.raises(verdict.ConfigError, match="schema"):
         verdict.read_baseline(path, setup)

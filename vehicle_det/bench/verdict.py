@@ -16,6 +16,8 @@ from vehicle_det.core.files import read_text
 SCHEMA = 1
 MAX_BASELINE_BYTES = 16 << 20
 
+Speeds = dict[str, float]  # by `Check.figure`
+
 
 class Check(msgspec.Struct, frozen=True):
     subject: str
@@ -31,7 +33,7 @@ class Standard:
     """The user's floor, an earlier result, or both, take the place of the paper's figure."""
 
     min_fps: float | None
-    earlier_fps: dict[Setup, float]
+    earlier: dict[Setup, Speeds]
     tolerance_percent: float
     min_map50: float
 
@@ -39,13 +41,11 @@ class Standard:
         """The floor is for the first result. Any result fails by being broken, or slower than it was."""
         checks = []
         for result in results:
-            figures = []
-            for floor, against in self._floors(result, is_first=result is results[0]):
-                figures.append(("FPS", result.fps, floor, against))
-                if result.sustained:
-                    figures.append(("sustained FPS", result.sustained.slowest_fps, floor, against))
-            if self.is_broken(result):
-                figures = []
+            figures = [
+                (figure, found, *floor)
+                for figure, found in ({} if self.is_broken(result) else _speeds(result)).items()
+                for floor in self._floors(result, figure, is_first=result is results[0])
+            ]
             if result.map50 is not None:
                 figures.append(("mAP50", result.map50, self.min_map50, "the least that counts as working"))
             checks += [Check(str(result.setup), *each, passed=each[1] >= each[2]) for each in figures]
@@ -54,15 +54,20 @@ class Standard:
     def is_broken(self, result: Measured) -> bool:
         return result.map50 is not None and result.map50 < self.min_map50
 
-    def _floors(self, result: Measured, is_first: bool) -> Iterator[tuple[float, str]]:
-        if fps := self.earlier_fps.get(result.setup):
+    def _floors(self, result: Measured, figure: str, is_first: bool) -> Iterator[tuple[float, str]]:
+        if speeds := self.earlier.get(result.setup):
+            fps = speeds.get(figure, speeds["FPS"])
             floor = round(fps * (1 - self.tolerance_percent / 100), 2)
             yield floor, f"the earlier {fps:g}, less {self.tolerance_percent:g}%"
         if is_first and self.min_fps is not None:
             yield self.min_fps, "your floor"
-        elif is_first and not self.earlier_fps:
+        elif is_first and not self.earlier:
             row, likeness = PAPER.row_for(result.name), "like for like" if result.like_for_like else "not like for like"
             yield row.fps, f"the paper's {row.title} on an {PAPER.gpu}; {likeness}"
+
+
+class _Sustained(msgspec.Struct):
+    slowest_fps: Annotated[float, msgspec.Meta(gt=0)]
 
 
 class _Earlier(msgspec.Struct):
@@ -70,6 +75,7 @@ class _Earlier(msgspec.Struct):
     precision: str
     input_size: tuple[int, int]
     fps: Annotated[float, msgspec.Meta(gt=0)] | None  # None if it was broken
+    sustained: _Sustained | None = None
 
 
 class _Baseline(msgspec.Struct):
@@ -77,14 +83,18 @@ class _Baseline(msgspec.Struct):
     results: list[_Earlier]
 
 
-def read_baseline(path: Path, wanted: Setup) -> dict[Setup, float]:
-    """The FPS of each set-up in a file that `--json` wrote. `wanted` must be among them."""
+def read_baseline(path: Path, wanted: Setup) -> dict[Setup, Speeds]:
+    """The speeds of each set-up in a file that `--json` wrote. `wanted` must be among them."""
     try:
         results = msgspec.json.decode(read_text(path, MAX_BASELINE_BYTES, ConfigError), type=_Baseline).results
     except (msgspec.DecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not a result of this release's `bench --json`: {error}") from error
     # Reversed, so that of two files of one model the first counts, as it did for that run's verdict.
-    earlier = {Setup(each.name, each.precision, each.input_size): each.fps for each in results[::-1] if each.fps}
+    earlier = {Setup(each.name, each.precision, each.input_size): _speeds(each) for each in results[::-1] if each.fps}
     if wanted not in earlier:
         raise ConfigError(f"{path} has no speed for {wanted}; it has: {', '.join(map(str, earlier)) or 'none'}")
     return earlier
+
+
+def _speeds(result: Measured | _Earlier) -> Speeds:
+    return {"FPS": result.fps or 0.0} | ({"sustained FPS": result.sustained.slowest_fps} if result.sustained else {})

@@ -14,7 +14,7 @@ from vehicle_det.cli.data import Rename, parse_rename
 from vehicle_det.cli.options import Overwrite, Threads, parse_input_size
 from vehicle_det.cli.serving import prepare_process
 from vehicle_det.core.errors import ConfigError, DataError
-from vehicle_det.core.files import atomic_path, refuse_overwrite
+from vehicle_det.core.files import atomic_path, check_output
 from vehicle_det.core.spec import Precision
 from vehicle_det.infer.selection import Backend
 
@@ -131,7 +131,7 @@ def _check_outputs(json: Path | None, plot: Path | None, inputs: Sequence[str], 
     for path in (each for each in (json, plot) if each and each != STDOUT):
         if path.resolve() in taken:
             raise ConfigError(f"{path} is already a model, the source or the other result of this run")
-        refuse_overwrite(path, overwrite)
+        check_output(path, overwrite)
         taken.add(path.resolve())
 
 

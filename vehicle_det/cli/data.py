@@ -10,7 +10,7 @@ import typer
 
 from vehicle_det.cli.options import Overwrite
 from vehicle_det.core.errors import ConfigError, DataError
-from vehicle_det.core.files import atomic_path, refuse_overwrite
+from vehicle_det.core.files import atomic_path, check_output
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def check(
     from vehicle_det.data.sheet import contact_sheet
 
     if sheet:
-        refuse_overwrite(sheet, overwrite)
+        check_output(sheet, overwrite)
         if sheet.suffix.lower() not in SHEET_SUFFIXES:
             raise ConfigError(f"--sheet takes a name that ends in {', '.join(SHEET_SUFFIXES)}; not {sheet}")
     result = check_catalog(open_catalog(_one_folder(folder, data)), parse_rename(rename))
@@ -83,7 +83,7 @@ def split(
     catalog = open_catalog(_one_folder(folder, data))
     paths = divide.list_paths(catalog, names)
     for path in paths:
-        refuse_overwrite(path, overwrite)
+        check_output(path, overwrite)
     pictures = divide.free_pictures(catalog, names)
     dataset = read_samples(catalog, pictures, {})
     catalog.findings.raise_errors()

@@ -12,7 +12,7 @@ import typer
 from vehicle_det.cli.data import Rename, parse_rename
 from vehicle_det.cli.options import Model, Overwrite, Threads
 from vehicle_det.core.errors import ConfigError, DataError, OutputError
-from vehicle_det.core.files import atomic_path, refuse_overwrite
+from vehicle_det.core.files import atomic_path, check_output
 from vehicle_det.infer.catalog import DEFAULT_MODEL, checkpoint_path, is_checkpoint, shipped_names
 from vehicle_det.infer.selection import Backend
 
@@ -59,7 +59,7 @@ def command(
     if json and report and json.resolve() == report.resolve():
         raise ConfigError(f"--json and --report are both {json}")
     for path in filter(None, (json, report)):
-        refuse_overwrite(path, overwrite)
+        check_output(path, overwrite)
     catalog = open_catalog(data)
     split = split or scoring_split(catalog)
     labelled = load_split(catalog, split, parse_rename(rename))
@@ -127,7 +127,7 @@ def _result_paths(folder: Path, root: Path, dataset: "Dataset", overwrite: bool)
     if folder.resolve().is_relative_to(root.resolve()):
         raise OutputError(f"{folder} is among the labels; give --kitti-results a folder outside {root}")
     for path in paths:
-        refuse_overwrite(path, overwrite)
+        check_output(path, overwrite)
     return paths
 
 

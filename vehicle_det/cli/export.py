@@ -8,7 +8,7 @@ import typer
 
 from vehicle_det.cli.options import Overwrite, parse_input_size
 from vehicle_det.core.errors import ConfigError
-from vehicle_det.core.files import refuse_overwrite
+from vehicle_det.core.files import check_output
 from vehicle_det.core.spec import Precision
 from vehicle_det.infer.catalog import checkpoint_path, has_int8, onnx_path
 
@@ -30,7 +30,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an ONNX file, if it agrees with the checkpoint."""
-    refuse_overwrite(out, overwrite)
+    check_output(out, overwrite)
     fixed_hw = parse_input_size(size) if size else None
     path = checkpoint_path(model)
 

@@ -1,6 +1,7 @@
 """Reading users' files up to a limit, and writing so that no result is lost."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,10 +36,31 @@ def refuse_overwrite(path: Path, overwrite: bool) -> None:
         raise OutputError(f"{path} exists; choose another path or pass --overwrite")
 
 
+def probe_folder(path: Path) -> None:
+    """Raises OSError where no file could be made at `path`. It leaves nothing behind, not even a folder."""
+    tempfile.TemporaryFile(dir=next(up for up in path.absolute().parents if up.exists())).close()
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Before the work, so that `atomic_path` does not fail after it."""
+    with naming_errors(path):
+        refuse_overwrite(path, overwrite)
+        if not _is_stream(path):
+            probe_folder(path)
+
+
+@contextmanager
+def naming_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds, even across a kill or a power cut."""
-    if path.is_char_device() or path.is_fifo():  # replacing /dev/null would break the system
+    if _is_stream(path):  # replacing /dev/null would break the system
         yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,3 +72,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()

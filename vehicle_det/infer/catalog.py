@@ -11,7 +11,9 @@ CHECKPOINT_SUFFIX = ".safetensors"
 
 
 def shipped_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob(f"*{CHECKPOINT_SUFFIX}"))
+    """The default comes first."""
+    names = (path.stem for path in FOLDER.glob(f"*{CHECKPOINT_SUFFIX}"))
+    return sorted(names, key=lambda name: (name != DEFAULT_MODEL, name))
 
 
 def onnx_path(model: str | Path, precision: Precision) -> Path:

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import msgspec
 
+from vehicle_det.core.files import naming_errors
 from vehicle_det.stream.outputs.disk import SafeFile
-from vehicle_det.stream.outputs.recorder import naming_errors
 from vehicle_det.stream.record import Result
 
 

@@ -5,15 +5,13 @@ import logging
 import math
 import os
 import re
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from vehicle_det.core.errors import OutputError
-from vehicle_det.core.files import refuse_overwrite
+from vehicle_det.core.files import naming_errors, probe_folder, refuse_overwrite
 from vehicle_det.stream.outputs.config import Rotating
 from vehicle_det.stream.outputs.disk import SafeFile
 from vehicle_det.stream.record import Result
@@ -111,14 +109,6 @@ def path_of(target: str | Rotating) -> Path:
     return Path(os.path.expanduser(target.path if isinstance(target, Rotating) else target))  # noqa: PTH111
 
 
-@contextmanager
-def naming_errors(path: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
-
-
 def _check_writable(path: Path, numbered: bool) -> None:
     if path.is_fifo():
         raise OutputError(f"{path} is a pipe; a recording needs a file")
@@ -127,7 +117,7 @@ def _check_writable(path: Path, numbered: bool) -> None:
             if path.exists() and not numbered:
                 path.open("ab").close()
             else:
-                tempfile.TemporaryFile(dir=next(up for up in path.absolute().parents if up.exists())).close()
+                probe_folder(path)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # a full disk must not keep detection from starting
                 raise

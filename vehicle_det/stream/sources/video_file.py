@@ -128,7 +128,7 @@ class _Packets:
         try:
             for packet in self._container.demux():
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                    if matroska and packet.stream.type == "audio":
+                    if matroska and isinstance(packet.stream, av.AudioStream):
                         lead_in_s = max(lead_in_s, float((packet.duration or 0) * packet.time_base))
                     end_s = float((stamp + (packet.duration or 0)) * packet.time_base) - start_s
                     self.reached_s = max(self.reached_s, end_s + lead_in_s)
