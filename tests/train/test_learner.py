@@ -17,10 +17,13 @@ from vehicle_det.model.architecture import Head
 from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.model.network import Network
 from vehicle_det.train.batches import Batches
-from vehicle_det.train.learner import Learner, learning_rate
+from vehicle_det.train.learner import Learner
 from vehicle_det.train.machine import unstride_depthwise
 from vehicle_det.train.mimic import open_teacher
+from vehicle_det.train.optimiser import learning_rate
 from vehicle_det.train.recipe import Mimic, Schedule, extend, load_recipe
+from vehicle_det.train.replay import Replayed
+from vehicle_det.train.run_folder import RunFolder
 from vehicle_det.train.team import Team
 
 RECIPE = load_recipe(str(TINY))
@@ -48,14 +51,64 @@ def new_learner(recipe, device="cpu"):
     return Learner(Network(recipe.architecture, 3), recipe, Team(0, 1, torch.device(device)))
 
 
+def on_gpu(batch):
+    if not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return batch._make(tensor.cuda() for tensor in batch)
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @each_head
 def test_each_head_learns_a_batch(recipe, batch, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
-    learner, batch = new_learner(recipe, device), batch._make(tensor.to(device) for tensor in batch)
+    batch = on_gpu(batch) if device == "cuda" else batch
+    learner = new_learner(recipe, device)
     losses = [each for step in range(80) if (each := learner.step(batch, step, 0.1 + step / 100))]
     assert losses[-1][recipe.box.loss] < 0.5 * losses[0][recipe.box.loss]
+
+
+@pytest.mark.parametrize("recipe", [RECIPE, ANCHORED, BINNED], ids=["distance", "anchor", "bins"])
+def test_padding_a_batch_changes_no_loss_or_weight(recipe, batch):
+    plain, padded = new_learner(recipe), new_learner(recipe)
+    assert len(batch.padded().xyxy) == len(batch._replace(xyxy=batch.xyxy[1:]).padded().xyxy)
+    assert padded.step(batch.padded(), 0, 0.5) == pytest.approx(plain.step(batch, 0, 0.5), rel=1e-4)
+    for ours, theirs in zip(padded.network.parameters(), plain.network.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.gpu
+def test_replayed_steps_are_plain_steps(batch, monkeypatch):
+    """Over two shapes, a changing rate, skipped blocks, a teacher who leaves, and a bad batch."""
+    recipe = extend(
+        msgspec.structs.replace(RECIPE, architecture=load_recipe("fast").architecture),
+        {"mimic": {"teacher": "accurate", "until": 0.5}, "schedule": {"drop_path": 0.3, "finish": 0.7, "rate": 1e-3}},
+    )
+    whole = on_gpu(batch._replace(bgr=batch.bgr.float()))
+    wider = whole._replace(bgr=whole.bgr.repeat(1, 1, 2, 1), xyxy=whole.xyxy + 3)
+    batches = [whole, wider] * 12
+    batches[8] = whole._replace(bgr=whole.bgr * torch.nan)
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+
+    def losses():
+        learner = new_learner(recipe, "cuda")
+        return [learner.step(each, step, step / len(batches)) for step, each in enumerate(batches)]
+
+    replayed = losses()
+    monkeypatch.setattr(Replayed, "__call__", lambda self, *arguments: self._work(*arguments))
+    assert replayed == [each and pytest.approx(each, rel=0.05) for each in losses()]
+    assert [step for step, each in enumerate(replayed) if each is None] == [8]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")])
+def test_a_run_goes_on_with_another_device(batch, devices, tmp_path):
+    batches, folder, losses = {"cpu": batch, "cuda": on_gpu(batch)}, RunFolder(tmp_path), []
+    for device in devices:
+        learner = new_learner(RECIPE, device)
+        if losses:
+            learner.load_state_dict(folder.load_state())
+        losses += [learner.step(batches[device], step, 0.5)["score"] for step in range(10)]
+        folder.save_state(learner.state_dict())
+    assert losses[19] < losses[10] < losses[0]
 
 
 @each_head
@@ -78,7 +131,7 @@ def test_the_losses_never_wait_for_the_device(recipe, batch, monkeypatch):
     learner.network.to("meta")
     monkeypatch.setattr(torch.Tensor, "new_tensor", None)
     with NoUploads():
-        losses = learner._losses(batch._make(tensor.to("meta") for tensor in batch), 0.5)
+        losses = learner._losses(batch._make(tensor.to("meta") for tensor in batch), False)
         sum(losses.values()).backward()
     assert learner.network.head.outputs[0].weight.grad.is_meta
 

@@ -1,14 +1,19 @@
 """Decoded training pictures, held in memory up to a limit."""
 
+import os
 from collections.abc import Sequence
+from contextlib import closing
 from typing import cast
 
 import cv2
 import numpy as np
 
+from vehicle_det.core.ahead import ahead
 from vehicle_det.core.images import read_image
 from vehicle_det.core.letterbox import Pixels
 from vehicle_det.data.dataset import Labels, Sample
+
+MAX_THREADS = 16
 
 
 class Pictures:
@@ -21,12 +26,12 @@ class Pictures:
         self.samples = samples
         self._max_side = max_side
         self._cache: list[tuple[Pixels, Labels]] = []
-        for sample in samples:
-            picture = self._read(sample)
-            cache_bytes -= picture[0].nbytes
-            if cache_bytes < 0:
-                break
-            self._cache.append(picture)
+        with closing(ahead(self._read, samples, min(os.cpu_count() or 1, MAX_THREADS))) as readings:
+            for _, reading in readings:
+                cache_bytes -= reading.result()[0].nbytes
+                if cache_bytes < 0:
+                    break
+                self._cache.append(reading.result())
 
     def __getitem__(self, index: int) -> tuple[Pixels, Labels]:
         return self._cache[index] if index < len(self._cache) else self._read(self.samples[index])

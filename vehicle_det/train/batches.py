@@ -12,6 +12,9 @@ from torch.utils.data import DataLoader, Dataset
 from vehicle_det.data.crops import Cropper
 from vehicle_det.data.stitch import BetaGate
 
+MIN_PADDED = 256
+OUTSIDE_PX = -1000.0
+
 
 class Batch(NamedTuple):
     bgr: Tensor  # (B, H, W, 3) uint8
@@ -24,6 +27,16 @@ class Batch(NamedTuple):
     @property
     def crop_px(self) -> int:
         return self.bgr.shape[1] * self.bgr.shape[2]
+
+    def padded(self) -> "Batch":
+        """With points far outside the first crop as further boxes, so that few different shapes occur."""
+        boxes = _padded(self.xyxy, OUTSIDE_PX), _padded(self.class_ids, 0), _padded(self.owners, 0)
+        return Batch(self.bgr, *boxes, _padded(self.ignored_xyxy, OUTSIDE_PX), _padded(self.ignored_owners, 0))
+
+
+def _padded(rows: Tensor, value: float) -> Tensor:
+    missing = max(1 << len(rows).bit_length(), MIN_PADDED) - len(rows)
+    return torch.cat([rows, rows.new_full((missing, *rows.shape[1:]), value)])
 
 
 class Batches(Dataset[Batch]):

@@ -1,12 +1,11 @@
 """The state that training changes, and one step of changing it."""
 
 import math
-from collections import defaultdict
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 import torch
-from timm.optim.muon import Muon
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -21,11 +20,12 @@ from vehicle_det.train.darknet_loss import darknet_loss
 from vehicle_det.train.loss import detection_loss
 from vehicle_det.train.machine import mixed_precision, unstride_depthwise
 from vehicle_det.train.mimic import Adapters, open_teacher
-from vehicle_det.train.recipe import Recipe, Schedule
+from vehicle_det.train.optimiser import Optimiser, learning_rate
+from vehicle_det.train.recipe import Recipe
+from vehicle_det.train.replay import Replayed
 from vehicle_det.train.team import Team
 
 MAX_GRADIENT_NORM = 10.0
-FINAL_RATE_SHARE = 0.01
 
 
 class Learner:
@@ -37,38 +37,40 @@ class Learner:
         team.follow_leader(list(self._trained.state_dict().values()))  # only gradients are shared from here on
         self.network = network.train()
         self.average = deepcopy(network).eval().requires_grad_(False)
-        if team.device.type == "cpu":
+        if not team.on_gpu:
             unstride_depthwise(network)
         if frozen := recipe.schedule.frozen_stages:
             nn.Sequential(network.backbone.stem, *network.backbone.stages[:frozen]).eval().requires_grad_(False)
-        self._optimiser = _optimiser(self._trained, network, recipe.schedule)
+        self._parameters = list(self._trained.parameters())
+        self._optimiser = Optimiser(self._parameters, network, recipe.schedule)
         self._dtype = mixed_precision(team.device)
         self._scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
         self._buffers = list(network.buffers())
         self._pairs = [
             [x for x in each.state_dict().values() if x.is_floating_point()] for each in (self.average, network)
         ]
+        # YOLOv3's loss gives every box to an anchor, so its batches cannot be padded.
+        self._replays = team.on_gpu and not isinstance(network.head, DarknetHead)
+        self._backward = Replayed(self._fill_gradients) if self._replays else self._fill_gradients
 
     def step(self, batch: Batch, step: int, progress: float) -> dict[str, float] | None:
         """Learn from a batch and return its losses. If they or the gradients are not finite, change nothing."""
-        schedule = self._recipe.schedule
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate(schedule, progress) * group.get("share", 1.0)
+        schedule, mimic = self._recipe.schedule, self._recipe.mimic
         set_temperature(self.network, progress / schedule.anneal if schedule.anneal else 1.0)
-        if schedule.drop_path:
-            self._drop_paths(schedule.drop_path if progress < schedule.finish else 0.0, step)
-        statistics = [buffer.clone() for buffer in self._buffers]
-        losses = self._losses(batch, progress)
-        self._optimiser.zero_grad()
-        terms = torch.stack(list(losses.values()))
-        self._scaler.scale(terms.sum()).backward()
-        self._team.average([each.grad for each in self._trained.parameters() if each.grad is not None])
-        self._scaler.unscale_(self._optimiser)
-        gradient = nn.utils.clip_grad_norm_(self._trained.parameters(), MAX_GRADIENT_NORM)
+        if schedule.drop_path:  # seeded by the step, so that a resumed run skips the same blocks
+            torch.manual_seed(self._recipe.seed + step * self._team.size + self._team.rank)
+        losses, statistics = self._backward(
+            batch.padded() if self._replays else batch,
+            schedule.drop_path if progress < schedule.finish else 0.0,
+            bool(mimic and progress < mimic.until),
+        )
+        self._team.average([each.grad for each in self._parameters if each.grad is not None])
+        self._scaler.unscale_(self._optimiser.rule)
+        gradient = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)
         # The step's only wait for a GPU. The scaler's own `step` would wait again, to learn the same.
-        norm, *values = torch.cat([gradient[None], terms.detach()]).tolist()
+        norm, *values = torch.stack([gradient, *losses.values()]).tolist()
         if finite := math.isfinite(norm):
-            self._optimiser.step()
+            self._optimiser.advance(learning_rate(schedule, progress))
             # The average starts with a short memory, so that it soon forgets the first weights.
             get_ema_multi_avg_fn(min(schedule.ema_decay, step / (step + 20)))(*self._pairs, None)
         else:
@@ -77,19 +79,25 @@ class Learner:
         self._scaler.update()
         return dict(zip(losses, values, strict=True)) if finite else None
 
-    def _drop_paths(self, chance: float, step: int) -> None:
-        # Seeded by the step, so that a resumed run skips the same blocks.
-        torch.manual_seed(self._recipe.seed + step * self._team.size + self._team.rank)
+    def _fill_gradients(
+        self, batch: Sequence[Tensor], drop_path: float, imitating: bool
+    ) -> tuple[dict[str, Tensor], list[Tensor]]:
+        """Returns the losses, and the buffers as they were before."""
         for block in self.network.modules():
             if isinstance(block, InvertedResidual):
-                block.drop_path = chance
+                block.drop_path = drop_path
+        statistics = [buffer.clone() for buffer in self._buffers]
+        losses = self._losses(Batch(*batch), imitating)
+        self._trained.zero_grad(set_to_none=not self._team.on_gpu)  # recordings share the gradients' addresses
+        self._scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        return {name: loss.detach() for name, loss in losses.items()}, statistics
 
-    def _losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+    def _losses(self, batch: Batch, imitating: bool) -> dict[str, Tensor]:
         recipe, losses = self._recipe, {}
         with torch.autocast(self._team.device.type, self._dtype, enabled=self._dtype is not None):
             maps = self.network.maps(batch.bgr)
             predictions = self.network.detect(maps)
-            if recipe.mimic and self._teacher and progress < recipe.mimic.until:
+            if recipe.mimic and self._teacher and imitating:
                 losses["mimic"] = recipe.mimic.weight * self._adapters(maps, self._teacher(batch.bgr))
         head = self.network.head
         if isinstance(head, DarknetHead):
@@ -108,28 +116,3 @@ class Learner:
 
     def _parts(self) -> dict[str, Any]:
         return {"trained": self._trained, "average": self.average, "optimiser": self._optimiser, "scaler": self._scaler}
-
-
-def learning_rate(schedule: Schedule, progress: float) -> float:
-    """A linear rise, then a linear or cosine fall."""
-    rise = min(progress / schedule.warmup, 1.0) if schedule.warmup else 1.0
-    fall = 1 - progress if schedule.decay == "linear" else (1 + math.cos(math.pi * progress)) / 2
-    return schedule.rate * max(min(rise, fall), FINAL_RATE_SHARE)
-
-
-def _optimiser(trained: nn.Module, network: Network, schedule: Schedule) -> torch.optim.Optimizer:
-    """Only the hidden weight matrices decay. Muon leaves the outputs, gains and biases to AdamW."""
-    outputs = set(network.head.outputs.parameters())
-    backbone = set(network.backbone.parameters())
-    alike = defaultdict(list)
-    for each in trained.parameters():
-        alike[each.ndim > 1 and each not in outputs, schedule.backbone_rate if each in backbone else 1.0].append(each)
-    groups = [
-        {"params": params, "share": share, "weight_decay": schedule.weight_decay * hidden, "use_fallback": not hidden}
-        for (hidden, share), params in alike.items()
-    ]
-    if schedule.optimiser == "adam":
-        return torch.optim.Adam(groups, lr=schedule.rate, betas=(schedule.momentum, 0.999))
-    if schedule.optimiser == "sgd":
-        return torch.optim.SGD(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=schedule.momentum > 0)
-    return Muon(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=True)

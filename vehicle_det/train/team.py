@@ -20,6 +20,10 @@ class Team:
         """Only the leader writes files and shows progress."""
         return self.rank == 0
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
     def wait_for_all(self) -> None:
         if self.size > 1:
             distributed.barrier()

@@ -51,6 +51,7 @@ def transplant(backbone: StagedBackbone, donor_name: str, cropper: Cropper) -> N
         kept = _choose(end, end, _layers(blocks[0])[-1].norm.num_features)
         for block, donor_block in zip(blocks, donor_stage, strict=False):
             sums, theirs = _run(donor_block, theirs)
+            _prepare_gate(block, donor_block)
             ours = _fit_block(block, ours, sums, (end if block is blocks[-1] else theirs)[:, kept])
         theirs = end
         log.debug("stage %d explains %.2f of the donor's", index + 1, _explained(ours, theirs))
@@ -74,6 +75,17 @@ def _layers(block: InvertedResidual) -> list[Any]:
     return [layer for layer in block.body if isinstance(layer, Normed)]
 
 
+def _prepare_gate(block: InvertedResidual, donor_block: Any) -> None:
+    """A squeeze-excite of the donor's shape is copied. Any other starts nearly flat."""
+    for gate in (layer.gate for layer in block.body if isinstance(layer, SqueezeExcite)):
+        ours, theirs = list(gate.parameters()), list(getattr(donor_block, "se", nn.Identity()).parameters())
+        if [each.shape for each in ours] == [each.shape for each in theirs]:
+            for mine, its in zip(ours, theirs, strict=True):
+                mine.copy_(its)
+        else:
+            cast(nn.Conv2d, gate[-2]).weight.mul_(0.1)
+
+
 def _fit_block(block: InvertedResidual, x: Tensor, sums: list[Tensor], goal: Tensor) -> Tensor:
     layers = _layers(block)
     if len(layers) != len(sums) or block(x[:1]).shape[2:] != goal.shape[2:]:
@@ -82,8 +94,6 @@ def _fit_block(block: InvertedResidual, x: Tensor, sums: list[Tensor], goal: Ten
     if len(layers) == 1:
         _fit_hidden(layers, x, sums, goal)
         return block(x)
-    for gate in (layer.gate[-2] for layer in block.body if isinstance(layer, SqueezeExcite)):
-        cast(nn.Conv2d, gate).weight.mul_(0.1)
     _fit_hidden(layers[:-1], x, sums[:-1], goal)
     _fit_layer(layers[-1], block.body[:-1](x), goal)
     return block(x)
@@ -128,6 +138,8 @@ def _choose(offered: Tensor, goal: Tensor, count: int) -> Tensor:
     """Channels of `offered`, each explaining the most of what those before it leave of `goal`."""
     if count > offered.shape[1]:
         raise ConfigError(f"a layer has {count} channels where the donor has {offered.shape[1]}")
+    if count == offered.shape[1]:
+        return torch.arange(count)
     offered, goal = _rows(offered), _rows(goal)
     gram, cross = (offered @ offered.T).double(), (offered @ goal.T).double()
     floor, free = RIDGE * gram.diagonal().mean(), torch.ones(len(gram), dtype=torch.bool)
