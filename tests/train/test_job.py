@@ -17,6 +17,7 @@ from vehicle_det.infer.catalog import checkpoint_path, shipped_names
 from vehicle_det.infer.model_file import read_model
 from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.train import job, learner, run_folder
+from vehicle_det.train import recipe as recipes
 from vehicle_det.train.recipe import load_recipe
 
 ON_CPU = "--device", "cpu", "--threads", 1  # a GPU never gives the same weights twice
@@ -93,6 +94,33 @@ def test_later_passes_with_a_teacher_resume_to_the_same_weights(
     assert not first.network.head.outputs[0].bias.equal(second.network.head.outputs[0].bias)
     taught = load_checkpoint(checkpoint_path("fast")).spec.trained_on
     assert set(split_marks(taught)) < set(split_marks(second.spec.trained_on))
+
+
+@pytest.mark.parametrize(
+    ("table", "save_number"), [("", 2), ("[[then]]", 8)], ids=["killed in the teacher", "killed in the student"]
+)
+def test_a_teacher_that_is_a_recipe_is_trained_first(cli, small_kitti, tmp_path, monkeypatch, table, save_number):
+    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, *_: checkpoint)
+    monkeypatch.setattr(recipes, "RECIPES", TINY.parent)
+    (recipe := tmp_path / "r.toml").write_text(f"extends = 'tiny'\nlong_side = 128\n{table}\nmimic.teacher = 'tiny'")
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    command = "train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out"
+    assert cli(*command, whole)[0] == 0
+    assert "mimic" in (whole / "metrics.jsonl").read_text()
+    assert load_checkpoint(whole / "tiny/model.safetensors").spec.long_side == 128
+    die_in_save(monkeypatch, save_number)
+    assert cli(*command, broken)[0] == 1
+    assert cli(*command, broken.rename(tmp_path / "moved"), "--resume")[0] == 0
+    torch.testing.assert_close(weights(tmp_path / "moved"), weights(whole), rtol=0, atol=0)
+
+
+def test_an_echoing_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.echo = true")
+    assert train(tmp_path / "whole", "--recipe", recipe)[0] == 0
+    die_in_save(monkeypatch, 4)
+    assert train(tmp_path / "broken", "--recipe", recipe)[0] == 1
+    assert train(tmp_path / "broken", "--recipe", recipe, "--resume")[0] == 0
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 
 def test_a_second_pass_whose_teacher_does_not_load_is_refused_at_once(cli, small_kitti, tmp_path):

@@ -22,7 +22,7 @@ from vehicle_det.train.machine import unstride_depthwise
 from vehicle_det.train.mimic import open_teacher
 from vehicle_det.train.optimiser import learning_rate
 from vehicle_det.train.recipe import Mimic, Schedule, extend, load_recipe
-from vehicle_det.train.replay import Replayed
+from vehicle_det.train.replay import Recorder
 from vehicle_det.train.run_folder import RunFolder
 from vehicle_det.train.team import Team
 
@@ -75,6 +75,15 @@ def test_padding_a_batch_changes_no_loss_or_weight(recipe, batch):
         torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
 
 
+def test_a_mirrored_batch_boxes_the_same_pixels(batch):
+    batch = batch._replace(xyxy=batch.xyxy.round(), ignored_xyxy=batch.xyxy.round())
+    mirrored = batch.mirrored()
+    assert len(batch.xyxy) and mirrored.ignored_xyxy.equal(mirrored.xyxy)
+    for owner, ours, theirs in zip(batch.owners, mirrored.xyxy.long(), batch.xyxy.long(), strict=True):
+        boxed = mirrored.bgr[owner, ours[1] : ours[3], ours[0] : ours[2]]
+        assert boxed.flip(1).equal(batch.bgr[owner, theirs[1] : theirs[3], theirs[0] : theirs[2]])
+
+
 @pytest.mark.gpu
 def test_replayed_steps_are_plain_steps(batch, monkeypatch):
     """Over two shapes, a changing rate, skipped blocks, a teacher who leaves, and a bad batch."""
@@ -93,7 +102,7 @@ def test_replayed_steps_are_plain_steps(batch, monkeypatch):
         return [learner.step(each, step, step / len(batches)) for step, each in enumerate(batches)]
 
     replayed = losses()
-    monkeypatch.setattr(Replayed, "__call__", lambda self, *arguments: self._work(*arguments))
+    monkeypatch.setattr(Recorder, "run", lambda self, work, *arguments: work(*arguments))
     assert replayed == [each and pytest.approx(each, rel=0.05) for each in losses()]
     assert [step for step, each in enumerate(replayed) if each is None] == [8]
 

@@ -32,5 +32,5 @@ def shear(canvas: Pixels, labels: Labels, most: float, rng: np.random.Generator)
         centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
         return np.asarray(xyxy + np.tile(centres @ matrix[:, :2].T + matrix[:, 2] - centres, 2), np.float32)
 
-    sheared = cv2.warpAffine(canvas, matrix, (width, height), flags=cv2.INTER_CUBIC, borderValue=(PAD_GREY,) * 3)
+    sheared = cv2.warpAffine(canvas, matrix, (width, height), flags=cv2.INTER_LINEAR, borderValue=(PAD_GREY,) * 3)
     return np.asarray(sheared), Labels(moved(labels.xyxy), labels.class_ids, moved(labels.ignored_xyxy))

@@ -1,7 +1,7 @@
 """Batches as a pure function of the step number, so that a resumed run sees what an unbroken one would."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,13 @@ class Batch(NamedTuple):
     @property
     def crop_px(self) -> int:
         return self.bgr.shape[1] * self.bgr.shape[2]
+
+    def mirrored(self) -> "Batch":
+        def across(xyxy: Tensor) -> Tensor:
+            left, top, right, bottom = xyxy.unbind(1)
+            return torch.stack([self.bgr.shape[2] - right, top, self.bgr.shape[2] - left, bottom], 1)
+
+        return self._replace(bgr=self.bgr.flip(2), xyxy=across(self.xyxy), ignored_xyxy=across(self.ignored_xyxy))
 
     def padded(self) -> "Batch":
         """With points far outside the first crop as further boxes, so that few different shapes occur."""
@@ -62,16 +69,19 @@ class Batches(Dataset[Batch]):
     def _stitched(self, crop: int) -> bool:
         return self._gate(crop) if self._cropper.stitch == "gated" else self._cropper.stitch == "always"
 
-    def stream(self, first_step: int, workers: int, device: torch.device) -> Iterator[Batch]:
+    def stream(self, first_step: int, workers: int, device: torch.device, echo: bool = False) -> Iterator[Batch]:
         """Endless. With workers, batches are made ahead and copied from pinned memory while the GPU computes."""
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=count(first_step),
+            sampler=count(first_step // 2 if echo else first_step),
             num_workers=workers,
             pin_memory=device.type == "cuda",
             # Any other way to start a worker, such as Python 3.14's default, gives each its own copy of the cache.
             multiprocessing_context="fork" if workers else None,
         )
-        for batch in loader:
-            yield Batch(*(tensor.to(device, non_blocking=True) for tensor in batch))
+        batches = (Batch(*(tensor.to(device, non_blocking=True) for tensor in batch)) for batch in loader)
+        if not echo:
+            return batches
+        # Choi et al., "Faster Neural Network Training with Data Echoing", 2019
+        return islice(chain.from_iterable((batch, batch.mirrored()) for batch in batches), first_step % 2, None)

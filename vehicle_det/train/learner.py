@@ -22,7 +22,7 @@ from vehicle_det.train.machine import mixed_precision, unstride_depthwise
 from vehicle_det.train.mimic import Adapters, open_teacher
 from vehicle_det.train.optimiser import Optimiser, learning_rate
 from vehicle_det.train.recipe import Recipe
-from vehicle_det.train.replay import Replayed
+from vehicle_det.train.replay import Recorder
 from vehicle_det.train.team import Team
 
 MAX_GRADIENT_NORM = 10.0
@@ -50,8 +50,7 @@ class Learner:
             [x for x in each.state_dict().values() if x.is_floating_point()] for each in (self.average, network)
         ]
         # YOLOv3's loss gives every box to an anchor, so its batches cannot be padded.
-        self._replays = team.on_gpu and not isinstance(network.head, DarknetHead)
-        self._backward = Replayed(self._fill_gradients) if self._replays else self._fill_gradients
+        self._recorder = Recorder[Any]() if team.on_gpu and not isinstance(network.head, DarknetHead) else None
 
     def step(self, batch: Batch, step: int, progress: float) -> dict[str, float] | None:
         """Learn from a batch and return its losses. If they or the gradients are not finite, change nothing."""
@@ -59,11 +58,11 @@ class Learner:
         set_temperature(self.network, progress / schedule.anneal if schedule.anneal else 1.0)
         if schedule.drop_path:  # seeded by the step, so that a resumed run skips the same blocks
             torch.manual_seed(self._recipe.seed + step * self._team.size + self._team.rank)
-        losses, statistics = self._backward(
-            batch.padded() if self._replays else batch,
-            schedule.drop_path if progress < schedule.finish else 0.0,
-            bool(mimic and progress < mimic.until),
-        )
+        phase = schedule.drop_path if progress < schedule.finish else 0.0, bool(mimic and progress < mimic.until)
+        if self._recorder:
+            losses, statistics = self._recorder.run(self._fill_gradients, batch.padded(), *phase)
+        else:
+            losses, statistics = self._fill_gradients(batch, *phase)
         self._team.average([each.grad for each in self._parameters if each.grad is not None])
         self._scaler.unscale_(self._optimiser.rule)
         gradient = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)

@@ -137,7 +137,7 @@ class Trainer:
             batches = Batches(
                 self._cropper(augment), max(recipe.schedule.batch // team.size, 2), recipe.seed, team.rank
             )
-            stream = batches.stream(self._earlier.steps + self._steps, self._workers, team.device)
+            stream = batches.stream(self._earlier.steps + self._steps, self._workers, team.device, recipe.schedule.echo)
             while self.progress < until:
                 yield next(stream)
 

@@ -50,6 +50,8 @@ class Adapters(nn.ModuleList):
 
     def __init__(self, student_chs: Sequence[int], teacher_chs: Sequence[int]) -> None:
         super().__init__(nn.Conv2d(*widths, 1) for widths in zip(student_chs, teacher_chs, strict=False))
+        for weight in self.parameters():  # random ones would shake a student that has already learnt
+            nn.init.zeros_(weight)
 
     def forward(self, student: Sequence[Tensor], teacher: Sequence[Tensor]) -> Tensor:
         """Every channel of the teacher is standardised, so that all count alike."""

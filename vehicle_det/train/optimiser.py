@@ -11,21 +11,21 @@ from torch import nn
 
 from vehicle_det.model.network import Network
 from vehicle_det.train.recipe import Schedule
-from vehicle_det.train.replay import Replayed
+from vehicle_det.train.replay import Recorder
 
 FINAL_RATE_SHARE = 0.01
 
 
 class Optimiser:
     def __init__(self, parameters: Sequence[nn.Parameter], network: Network, schedule: Schedule) -> None:
+        self._device = parameters[0].device
         # The others change all weights with a few kernels, where Muon takes dozens for each.
-        self._replays = parameters[0].is_cuda and schedule.optimiser == "muon"
-        self.rule = _rule(_groups(parameters, network, schedule), schedule, self._replays)
-        self._device, self._replay = parameters[0].device, Replayed(self._apply) if self._replays else None
+        self._recorder = Recorder[None]() if parameters[0].is_cuda and schedule.optimiser == "muon" else None
+        self.rule = _rule(_groups(parameters, network, schedule), schedule, bool(self._recorder))
 
     def advance(self, rate: float) -> None:
-        if self._replay:
-            self._replay([torch.full((), rate, device=self._device)])
+        if self._recorder:
+            self._recorder.run(self._apply, [torch.full((), rate, device=self._device)])
         else:
             self._apply([rate])
 
@@ -39,7 +39,7 @@ class Optimiser:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A run may go on with another kind of device than it began on."""
-        groups = [group | {"capturable": self._replays} for group in state["param_groups"]]
+        groups = [group | {"capturable": bool(self._recorder)} for group in state["param_groups"]]
         self.rule.load_state_dict(state | {"param_groups": groups})
 
 

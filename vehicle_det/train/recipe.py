@@ -56,7 +56,7 @@ class AnchorLoss(Part, frozen=True):
 class Mimic(Part, frozen=True):
     """Also imitate another network's feature maps, which suits a network of any shape."""
 
-    teacher: str  # a timm name, or a detector: a shipped name, a run's folder or a checkpoint
+    teacher: str  # a timm name, a detector (a shipped name, a run or a checkpoint), or a shipped recipe to train first
     weight: Amount = 4.0
     until: Share = 0.1
 
@@ -67,6 +67,7 @@ class Schedule(Part, frozen=True):
     epochs: Positive | None = None  # an epoch is one crop for each training picture
     minutes: Positive | None = None
     batch: Annotated[int, msgspec.Meta(ge=2, le=4096)] = 32  # over all processes
+    echo: bool = False  # every second batch is the one before, mirrored, which halves the work of making crops
     optimiser: Literal["muon", "adam", "sgd"] = "muon"
     rate: Positive = 3e-3
     decay: Literal["linear", "cosine"] = "linear"  # of the rate
@@ -144,6 +145,16 @@ def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
         return msgspec.convert(reduce(_change, changes, msgspec.to_builtins(recipe)), Recipe)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from error
+
+
+def rename_teacher(recipe: Recipe, old: str, new: str) -> Recipe:
+    """In every pass."""
+
+    def renamed(fields: dict[str, Any]) -> Any:
+        taught = (fields.get("mimic") or {}).get("teacher") == old
+        return _merge(fields, {"mimic": {"teacher": new}}) if taught else fields
+
+    return extend(recipe, renamed(msgspec.to_builtins(recipe)) | {"then": list(map(renamed, recipe.then))})
 
 
 def shipped_recipes() -> dict[str, Path]:
