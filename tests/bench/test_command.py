@@ -13,7 +13,7 @@ from tests.bench.boards import ORIN_NANO
 from tests.infer.tensorrt.machines import put_files
 from tests.stream.clips import write_clip
 from tests.stream.rig import moving
-from vehicle_det.bench import cases, verdict
+from vehicle_det.bench import cases, measure, verdict
 from vehicle_det.bench.paper import PAPER
 from vehicle_det.infer.catalog import onnx_path, shipped_names
 from vehicle_det.infer.onnx_runner import OnnxRunner
@@ -88,6 +88,25 @@ def test_an_earlier_result_takes_the_papers_place(cli, bench, picture):
         ("sustained FPS", 9e5, False),
         ("sustained FPS", 0, True),
     ]
+
+
+def test_a_sustained_run_that_is_interrupted_is_reported_and_fails(bench, monkeypatch):
+    real, calls = measure._monitored, iter([True] * 4)
+
+    def monitored(*arguments):
+        if not next(calls, False):
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(measure, "_monitored", monitored)
+    status, report, text = bench(*SMALL, "--min-fps", 0, "--sustain", 0.01)
+    assert (status, len(report["sustained"]["windows"]), "interrupted" in text) == (1, 3, True)
+
+
+def test_a_blind_source_does_not_pass(bench):
+    cv2.imwrite("black.png", 0 * moving(0, (64, 320)))
+    status, _, text = bench(*SMALL, "--min-fps", 0, source="black.png")
+    assert (status, "blind throughout" in text) == (1, True)
 
 
 def test_a_sustained_run_is_held_to_the_earlier_sustained_run(bench):

@@ -34,3 +34,11 @@ def test_so_is_a_pipe_which_states_no_size(pipe):
         writer.submit(pipe.write_text, "abcde")
         with pytest.raises(ConfigError, match="the limit"):
             read_text(pipe, 4, ConfigError)
+
+
+def test_writing_to_a_link_replaces_what_it_points_to(tmp_path):
+    (real := tmp_path / "real").write_text("old")
+    (link := tmp_path / "link.json").symlink_to("real")
+    with atomic_path(link) as scratch:
+        scratch.write_text("new")
+    assert (link.is_symlink(), real.read_text(), scratch.suffix) == (True, "new", ".json")

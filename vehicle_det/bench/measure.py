@@ -36,6 +36,7 @@ class Sustained(msgspec.Struct, frozen=True):
     slowest_fps: float
     slowdown_percent: float  # from the first window to the slowest
     windows: list[Window]
+    interrupted: bool  # by Ctrl-C, so the board may not have been hot yet
 
 
 class Measured(msgspec.Struct, frozen=True, kw_only=True):
@@ -119,11 +120,17 @@ def _monitored(detector: TimedDetector, frames: Sequence[Pixels], seconds: float
 def _sustain(detector: TimedDetector, frames: Sequence[Pixels], seconds: float) -> Sustained:
     count, windows = max(MIN_WINDOWS, math.ceil(seconds / MAX_WINDOW_S)), []
     for number in range(1, count + 1):
-        timing, telemetry = _monitored(detector, frames, seconds / count)
+        try:
+            timing, telemetry = _monitored(detector, frames, seconds / count)
+        except KeyboardInterrupt:
+            if not windows:
+                raise
+            log.warning("Stopped; the report will cover the first %g s", windows[-1].end_s)
+            break
         windows.append(Window(round(seconds * number / count, 3), timing.fps, timing.latency_ms, telemetry))
         log.info("%g s: %.1f FPS; temperature %s", windows[-1].end_s, timing.fps, telemetry.temperature_c)
     slowest_fps = min(window.fps for window in windows)
-    return Sustained(slowest_fps, round(100 * (1 - slowest_fps / windows[0].fps), 1), windows)
+    return Sustained(slowest_fps, round(100 * (1 - slowest_fps / windows[0].fps), 1), windows, len(windows) < count)
 
 
 def _score(case: Case, data: "Dataset") -> tuple[float | None, float | None, str | None]:

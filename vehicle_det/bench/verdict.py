@@ -21,7 +21,7 @@ Speeds = dict[str, float]  # by `Check.figure`
 
 class Check(msgspec.Struct, frozen=True):
     subject: str
-    figure: str  # FPS, sustained FPS or mAP50
+    figure: str  # FPS, sustained FPS, mAP50, or what shows that a run is void
     found: float
     floor: float
     against: str  # where the floor comes from
@@ -38,7 +38,7 @@ class Standard:
     min_map50: float
 
     def judge(self, results: Sequence[Measured]) -> list[Check]:
-        """The floor is for the first result. Any result fails by being broken, or slower than it was."""
+        """The floor is for the first result. Any result fails by being broken, void, or slower than it was."""
         checks = []
         for result in results:
             figures = [
@@ -48,6 +48,7 @@ class Standard:
             ]
             if result.map50 is not None:
                 figures.append(("mAP50", result.map50, self.min_map50, "the least that counts as working"))
+            figures += _shortfalls(result)
             checks += [Check(str(result.setup), *each, passed=each[1] >= each[2]) for each in figures]
         return checks
 
@@ -64,6 +65,14 @@ class Standard:
         elif is_first and not self.earlier:
             row, likeness = PAPER.row_for(result.name), "like for like" if result.like_for_like else "not like for like"
             yield row.fps, f"the paper's {row.title} on an {PAPER.gpu}; {likeness}"
+
+
+def _shortfalls(result: Measured) -> Iterator[tuple[str, float, float, str]]:
+    """Runs that prove nothing, however fast they were."""
+    if result.daemon.blind and not result.daemon.frames:
+        yield "frames with sight", 0, 1, f"the daemon was blind throughout: {', '.join(result.daemon.blind)}"
+    if result.sustained and result.sustained.interrupted:
+        yield "whole sustained runs", 0, 1, "it was interrupted"
 
 
 class _Sustained(msgspec.Struct):

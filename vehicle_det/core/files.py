@@ -38,7 +38,7 @@ def refuse_overwrite(path: Path, overwrite: bool) -> None:
 
 def probe_folder(path: Path) -> None:
     """Raises OSError where no file could be made at `path`. It leaves nothing behind, not even a folder."""
-    tempfile.TemporaryFile(dir=next(up for up in path.absolute().parents if up.exists())).close()
+    tempfile.TemporaryFile(dir=next(up for up in Path(os.path.realpath(path)).parents if up.exists())).close()
 
 
 def check_output(path: Path, overwrite: bool) -> None:
@@ -63,13 +63,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
     if _is_stream(path):  # replacing /dev/null would break the system
         yield path
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
+    target = Path(os.path.realpath(path))  # a link stays a link
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:
         yield scratch
         with scratch.open("rb") as written:
             os.fsync(written.fileno())
-        scratch.replace(path)
+        scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 
