@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The newest Python that ONNX Runtime is built for. A Jetson has only its own.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 CHECKS := tests/deploy/checks

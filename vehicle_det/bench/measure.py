@@ -118,7 +118,8 @@ def _monitored(detector: TimedDetector, frames: Sequence[Pixels], seconds: float
 
 
 def _sustain(detector: TimedDetector, frames: Sequence[Pixels], seconds: float) -> Sustained:
-    count, windows = max(MIN_WINDOWS, math.ceil(seconds / MAX_WINDOW_S)), []
+    count = max(MIN_WINDOWS, math.ceil(seconds / MAX_WINDOW_S))
+    windows: list[Window] = []
     for number in range(1, count + 1):
         try:
             timing, telemetry = _monitored(detector, frames, seconds / count)

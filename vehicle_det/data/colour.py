@@ -1,5 +1,6 @@
 """Augmentation that moves no box: other cameras, other light."""
 
+import math
 from typing import Annotated, cast
 
 import cv2
@@ -57,7 +58,7 @@ def _channel_mix(colour: Colour, rng: np.random.Generator) -> np.ndarray:
 
 
 def _tone_curve(jitter: float, night: bool, rng: np.random.Generator) -> Pixels:
-    gamma, gain = np.exp(rng.uniform(-0.5, 0.4) * jitter), np.exp(rng.uniform(-0.4, 0.25) * jitter)
+    gamma, gain = math.exp(rng.uniform(-0.5, 0.4) * jitter), math.exp(rng.uniform(-0.4, 0.25) * jitter)
     haze = 0.25 * jitter * rng.random() ** 3
     if night:
         gamma, gain, haze = rng.uniform(1.0, 1.8), rng.uniform(0.2, 0.55), rng.uniform(0, 0.05)
@@ -77,7 +78,7 @@ def _add_glare(image: Pixels, rng: np.random.Generator) -> None:
 
 def _shade(height: int, width: int, rng: np.random.Generator) -> Pixels:
     """Patches of sun and shadow, as gains in 128ths."""
-    cells = rng.integers(0, 256, rng.integers(2, 7, 2), np.uint8)
+    cells = rng.integers(0, 256, rng.integers(2, 7, 2).tolist(), np.uint8)
     field = cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
     edge = (_LEVELS - rng.uniform(0.3, 0.7)) * rng.uniform(2, 20) + 0.5
     gains = np.interp(edge, [0, 1], [rng.uniform(35, 100), rng.uniform(120, 190)]).astype(np.uint8)

@@ -52,7 +52,7 @@ def paint(bgr: Pixels, mesh: Mesh, camera: Camera, look: SceneLook, by_depth: bo
         seen = seen[np.argsort(-(rays[seen] ** 2).sum(axis=1), kind="stable")]
     quads_px = camera.project(mesh.quads[seen])
     xs, ys = quads_px[..., 0], quads_px[..., 1]
-    left, top, right, bottom = xs.min(), ys.min(), xs.max(), ys.max()
+    left, top, right, bottom = map(float, (xs.min(), ys.min(), xs.max(), ys.max()))
     x0, y0 = max(math.floor(left), 0), max(math.floor(top), 0)
     x1, y1 = min(math.ceil(right), camera.width), min(math.ceil(bottom), camera.height)
     if x1 <= x0 or y1 <= y0:

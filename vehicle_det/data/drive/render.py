@@ -72,7 +72,8 @@ def _bodies(scene: Scene, time_s: float) -> list[Body]:
         mesh = _mesh(actor, time_s).placed(x_m, z_m, actor.heading_rad, actor.look.scale)
         xs, zs = mesh.quads[..., 0], mesh.quads[..., 2]
         if zs.max() > NEAR_M:
-            bodies.append(Body(actor_id, actor, mesh, (xs.min(), zs.min(), xs.max(), zs.max())))
+            ground = float(xs.min()), float(zs.min()), float(xs.max()), float(zs.max())
+            bodies.append(Body(actor_id, actor, mesh, ground))
     return bodies
 
 
