@@ -76,8 +76,8 @@ def test_later_passes_with_a_teacher_resume_to_the_same_weights(
 ):
     (recipe := tmp_path / "r.toml").write_text(
         f"extends = '{TINY}'\nschedule = {{ epochs = 2.5, snapshots = 1 }}\n"
-        "[[then]]\nschedule.epochs = 0.5\n"
-        "[[then]]\nschedule = { epochs = 1.5, batch = 4 }\nmimic = { teacher = 'fast', until = 1 }"
+        "[[then]]\nschedule = { epochs = 0.5, blend = 0.5 }\n"
+        "[[then]]\nschedule = { epochs = 1.5, batch = 4, blend = 0.5 }\nmimic = { teacher = 'fast', until = 1 }"
     )
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     command = "train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out"
@@ -94,6 +94,25 @@ def test_later_passes_with_a_teacher_resume_to_the_same_weights(
     assert not first.network.head.outputs[0].bias.equal(second.network.head.outputs[0].bias)
     taught = load_checkpoint(checkpoint_path("fast")).spec.trained_on
     assert set(split_marks(taught)) < set(split_marks(second.spec.trained_on))
+
+
+def test_a_blended_pass_ends_between_its_start_and_its_plain_end(cli, small_kitti, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, *_: checkpoint)
+
+    def trained(name, more):
+        (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.epochs = 1\n{more}")
+        assert cli("train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out", tmp_path / name)[0] == 0
+        return {name: x for name, x in weights(tmp_path / name).items() if x.is_floating_point()}
+
+    start, end = trained("start", ""), trained("end", "[[then]]")
+    expected = {name: 0.25 * start[name] + 0.75 * end[name] for name in end}
+    torch.testing.assert_close(trained("blended", "[[then]]\nschedule.blend = 0.25"), expected)
+
+
+def test_a_first_pass_has_nothing_to_blend(cli, small_kitti, tmp_path):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.blend = 0.5")
+    status, _, errors = cli("train", "--data", small_kitti, "--recipe", recipe, "--out", tmp_path / "run", *ON_CPU)
+    assert status == 1 and "belongs under `[[then]]`" in errors
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class Learner:
         team.follow_leader(list(self._trained.state_dict().values()))  # only gradients are shared from here on
         self.network = network.train()
         self.average = deepcopy(network).eval().requires_grad_(False)
+        self._first = deepcopy(self.average) if recipe.schedule.blend else None
         if not team.on_gpu:
             unstride_depthwise(network)
         if frozen := recipe.schedule.frozen_stages:
@@ -46,9 +47,7 @@ class Learner:
         self._dtype = mixed_precision(team.device)
         self._scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
         self._buffers = list(network.buffers())
-        self._pairs = [
-            [x for x in each.state_dict().values() if x.is_floating_point()] for each in (self.average, network)
-        ]
+        self._pairs = _floats(self.average), _floats(network)
         # YOLOv3's loss gives every box to an anchor, so its batches cannot be padded.
         self._recorder = Recorder[Any]() if team.on_gpu and not isinstance(network.head, DarknetHead) else None
 
@@ -106,6 +105,14 @@ class Learner:
         matches = assign(predictions, batch, recipe.assigner)
         return losses | detection_loss(predictions, batch, matches, recipe.loss, recipe.box)
 
+    def result(self) -> Network:
+        if self._first is None:
+            return self.average
+        blended = deepcopy(self.average)
+        for ours, first in zip(_floats(blended), _floats(self._first), strict=True):
+            ours.lerp_(first, self._recipe.schedule.blend)
+        return blended
+
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}
 
@@ -114,4 +121,9 @@ class Learner:
             part.load_state_dict(state[name])
 
     def _parts(self) -> dict[str, Any]:
-        return {"trained": self._trained, "average": self.average, "optimiser": self._optimiser, "scaler": self._scaler}
+        networks = {"trained": self._trained, "average": self.average} | ({"first": self._first} if self._first else {})
+        return networks | {"optimiser": self._optimiser, "scaler": self._scaler}
+
+
+def _floats(network: Network) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]

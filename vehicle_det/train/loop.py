@@ -78,7 +78,7 @@ class Trainer:
             self._run_pass(folder)
 
     def _begin_pass(self, earlier: Spent) -> None:
-        network = self._learner.average.requires_grad_(True)
+        network = self._learner.result().requires_grad_(True)
         self._recipe, self._earlier, self._steps, self._seconds = self._passes[earlier.passes], earlier, 0, 0.0
         torch.manual_seed(self._recipe.seed)  # a resumed run must draw the same adapters
         self._learner = Learner(network, self._recipe, self._team)
@@ -144,7 +144,7 @@ class Trainer:
     def _keep_snapshot(self, folder: RunFolder) -> None:
         number = int(min(self.progress, 1.0) * self._recipe.schedule.snapshots)
         if number and self._team.leads and not (path := folder.snapshot(self._earlier.snapshots + number)).exists():
-            save_checkpoint(Checkpoint(self._spec, self._learner.average), path)
+            save_checkpoint(Checkpoint(self._spec, self._learner.result()), path)
 
     def _save(self, folder: RunFolder, recent: list[dict[str, float]]) -> None:
         if not self._team.leads:
@@ -152,7 +152,7 @@ class Trainer:
         earlier = self._earlier
         spent = {"steps": self._steps, "seconds": self._seconds, "earlier": list(earlier)}
         folder.save_state(spent | {"learner": self._learner.state_dict(), "spec": msgspec.to_builtins(self._spec)})
-        save_checkpoint(Checkpoint(self._spec, self._learner.average), folder.model)
+        save_checkpoint(Checkpoint(self._spec, self._learner.result()), folder.model)
         if recent:
             means = {name: fmean(row[name] for row in recent if name in row) for name in recent[0]}
             clocks = {"seconds": earlier.seconds + self._seconds, "epochs": earlier.epochs + self.epochs}

@@ -77,6 +77,7 @@ class Schedule(Part, frozen=True):
     anneal: Share = 0.05  # ODConv's temperature reaches 1 here; the paper's 10 epochs of 200
     finish: Share = 0.92  # `Recipe.finish` replaces `Recipe.augment` from here
     ema_decay: Share = 0.998
+    blend: Share = 0.0  # of the pass before, in this one's result (Wortsman et al., "WiSE-FT", CVPR 2022)
     snapshots: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0  # copies of the model to keep, evenly spaced
     backbone_rate: Share = 1.0  # of `rate`; less keeps more of what the backbone began with
     drop_path: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0  # chance of skipping an MBConv block, until `finish`
@@ -113,8 +114,8 @@ class Recipe(Part, frozen=True, kw_only=True):
             raise ValueError(f"`then` goes on with the same model, so it cannot set `{fixed[0]}`")
 
     def passes(self) -> list["Recipe"]:
-        """ODConv's annealing and the teacher belong to a start, so a later pass has them only if it asks."""
-        afresh = {"then": (), "mimic": None, "schedule": {"anneal": 0}}
+        """A later pass has ODConv's annealing, a teacher or a blend only if it asks."""
+        afresh = {"then": (), "mimic": None, "schedule": {"anneal": 0, "blend": 0}}
         return list(accumulate(self.then, lambda before, changes: extend(before, afresh, changes), initial=self))
 
 
@@ -183,6 +184,8 @@ def _load(name_or_path: str, folder: Path, heirs: tuple[Path, ...]) -> Recipe:
         recipe.passes()  # so that a mistake in `then` is not found hours later
     except (msgspec.DecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from error
+    if recipe.schedule.blend:
+        raise ConfigError(f"{path}: `blend` mixes in the pass before, so it belongs under `[[then]]`")
     if fields.get("donor") and recipe.start:
         raise ConfigError(f"{path}: `donor` fills a new network, but `start` takes the weights of {recipe.start}")
     return recipe
