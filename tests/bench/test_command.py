@@ -103,6 +103,12 @@ def test_a_sustained_run_that_is_interrupted_is_reported_and_fails(bench, monkey
     assert (status, len(report["sustained"]["windows"]), "interrupted" in text) == (1, 3, True)
 
 
+def test_an_interrupted_run_is_no_baseline(picture):
+    path = Path(write_baseline(100, sustained={"slowest_fps": 50, "interrupted": True}))
+    with pytest.raises(verdict.ConfigError, match="interrupted"):
+        verdict.read_baseline(path, cases.Setup("fast", "int8", (256, 192)))
+
+
 def test_a_blind_source_does_not_pass(bench):
     cv2.imwrite("black.png", 0 * moving(0, (64, 320)))
     status, _, text = bench(*SMALL, "--min-fps", 0, source="black.png")

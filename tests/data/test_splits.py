@@ -23,6 +23,14 @@ def test_the_default_split_shares_no_clip_and_overwrites_nothing(tmp_path, write
     assert status == 1 and "--overwrite" in error and names(tmp_path, "val") == val
 
 
+def test_two_lists_that_are_one_file_are_refused(tmp_path, cli):
+    assert cli("data", "split", write_voc(tmp_path, CLIPS))[0] == 0
+    before = (val := next(tmp_path.rglob("val.txt"))).read_text()
+    val.with_stem("test").symlink_to(val.name)
+    status, _, error = cli("data", "split", tmp_path, "--by", "frame", "--ratio", "6:2:2", "--overwrite")
+    assert (status, "one file" in error, val.read_text()) == (1, True, before)
+
+
 def test_the_papers_split_is_called_leaky(tmp_path, cli):
     _, out, _ = cli("data", "split", write_voc(tmp_path, CLIPS), "--by", "frame", "--ratio", "8:1:1")
     assert "leaky" in out and [len(names(tmp_path, each)) for each in ("train", "val", "test")] == [16, 2, 2]

@@ -17,7 +17,6 @@ from vehicle_det.infer.catalog import checkpoint_path, shipped_names
 from vehicle_det.infer.model_file import read_model
 from vehicle_det.model.checkpoint import load_checkpoint
 from vehicle_det.train import job, learner, run_folder
-from vehicle_det.train import recipe as recipes
 from vehicle_det.train.recipe import load_recipe
 
 ON_CPU = "--device", "cpu", "--threads", 1  # a GPU never gives the same weights twice
@@ -115,24 +114,6 @@ def test_a_first_pass_has_nothing_to_blend(cli, small_kitti, tmp_path):
     assert status == 1 and "belongs under `[[then]]`" in errors
 
 
-@pytest.mark.parametrize(
-    ("table", "save_number"), [("", 2), ("[[then]]", 8)], ids=["killed in the teacher", "killed in the student"]
-)
-def test_a_teacher_that_is_a_recipe_is_trained_first(cli, small_kitti, tmp_path, monkeypatch, table, save_number):
-    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, *_: checkpoint)
-    monkeypatch.setattr(recipes, "RECIPES", TINY.parent)
-    (recipe := tmp_path / "r.toml").write_text(f"extends = 'tiny'\nlong_side = 128\n{table}\nmimic.teacher = 'tiny'")
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
-    command = "train", "--data", small_kitti, "--recipe", recipe, *ON_CPU, "--out"
-    assert cli(*command, whole)[0] == 0
-    assert "mimic" in (whole / "metrics.jsonl").read_text()
-    assert load_checkpoint(whole / "tiny/model.safetensors").spec.long_side == 128
-    die_in_save(monkeypatch, save_number)
-    assert cli(*command, broken)[0] == 1
-    assert cli(*command, broken.rename(tmp_path / "moved"), "--resume")[0] == 0
-    torch.testing.assert_close(weights(tmp_path / "moved"), weights(whole), rtol=0, atol=0)
-
-
 def test_an_echoing_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.echo = true")
     assert train(tmp_path / "whole", "--recipe", recipe)[0] == 0
@@ -140,6 +121,24 @@ def test_an_echoing_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch
     assert train(tmp_path / "broken", "--recipe", recipe)[0] == 1
     assert train(tmp_path / "broken", "--recipe", recipe, "--resume")[0] == 0
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_an_echoing_pass_repeats_no_batch_of_the_pass_before(cli, small_kitti, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(job, "with_best_threshold", lambda checkpoint, *_: checkpoint)
+    monkeypatch.setattr(learner.Learner, "step", lambda _, batch, *__: seen.append(batch.bgr) or {"score": 1.0})
+    (recipe := tmp_path / "r.toml").write_text(
+        f"extends = '{TINY}'\nschedule.epochs = 4\n[[then]]\nschedule.echo = true"
+    )
+    assert cli("train", "--data", small_kitti, "--recipe", recipe, "--out", tmp_path / "run", *ON_CPU)[0] == 0
+    assert len({each.numpy().tobytes() for each in seen}) == len(seen) == 16
+    assert seen[9].equal(seen[8].flip(2))
+
+
+def test_an_echo_may_not_mirror_what_the_recipe_never_flips(cli, small_kitti, tmp_path):
+    (recipe := tmp_path / "r.toml").write_text(f"extends = '{TINY}'\nschedule.echo = true\naugment.flip = 0")
+    status, _, errors = cli("train", "--data", small_kitti, "--recipe", recipe, "--out", tmp_path / "run", *ON_CPU)
+    assert status == 1 and "mirrors" in errors
 
 
 def test_a_second_pass_whose_teacher_does_not_load_is_refused_at_once(cli, small_kitti, tmp_path):

@@ -120,6 +120,13 @@ def test_a_run_goes_on_with_another_device(batch, devices, tmp_path):
     assert losses[19] < losses[10] < losses[0]
 
 
+def test_a_run_goes_on_in_fp16(monkeypatch):
+    state = new_learner(RECIPE).state_dict()
+    monkeypatch.setattr("vehicle_det.train.learner.mixed_precision", lambda _: torch.float16)
+    (scaled := new_learner(RECIPE)).load_state_dict(state)
+    assert scaled.state_dict()["scaler"]["scale"] > 1
+
+
 @each_head
 def test_a_batch_with_no_objects_is_background(recipe, batch):
     empty = batch._make([batch.bgr, *(tensor[:0] for tensor in batch[1:])])

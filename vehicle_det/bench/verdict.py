@@ -77,6 +77,7 @@ def _shortfalls(result: Measured) -> Iterator[tuple[str, float, float, str]]:
 
 class _Sustained(msgspec.Struct):
     slowest_fps: Annotated[float, msgspec.Meta(gt=0)]
+    interrupted: bool = False
 
 
 class _Earlier(msgspec.Struct):
@@ -100,6 +101,8 @@ def read_baseline(path: Path, wanted: Setup) -> dict[Setup, Speeds]:
         raise ConfigError(f"{path} is not a result of this release's `bench --json`: {error}") from error
     # Reversed, so that of two files of one model the first counts, as it did for that run's verdict.
     earlier = {Setup(each.name, each.precision, each.input_size): _speeds(each) for each in results[::-1] if each.fps}
+    if any(each.sustained and each.sustained.interrupted for each in results):
+        raise ConfigError(f"{path} is of an interrupted run, whose board may not have been warm yet")
     if wanted not in earlier:
         raise ConfigError(f"{path} has no speed for {wanted}; it has: {', '.join(map(str, earlier)) or 'none'}")
     return earlier

@@ -28,6 +28,7 @@ def command(
     threads: Threads = None,
     workers: Annotated[int | None, typer.Option(min=0, help="Processes that make batches.")] = None,
     cache_gb: Annotated[float, typer.Option(min=0, help="Memory for decoded pictures.")] = 8.0,
+    cuda_graphs: Annotated[bool, typer.Option(help="Replay steps on a GPU, which takes more memory.")] = True,
 ) -> None:
     """Train a model. By default this fine-tunes the shipped `fast`."""
     from vehicle_det.train.job import Job, train
@@ -36,4 +37,4 @@ def command(
 
     overrides = Overrides(start=start, epochs=epochs, minutes=minutes, batch=batch, long_side=long_side, seed=seed)
     job = Job(data, split, parse_rename(rename), recipe, overrides, out, resume)
-    train(job, Resources(device, threads, workers, cache_gb))
+    train(job, Resources(device, threads, workers, cache_gb, cuda_graphs))

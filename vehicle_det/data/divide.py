@@ -104,7 +104,10 @@ def list_paths(catalog: Catalog, names: Sequence[str]) -> list[Path]:
     """Each list replaces the one of its name, or else joins the others."""
     existing = listed_splits(catalog)
     home = next((path.parent for path in existing.values()), catalog.tree.root / LISTS_FOLDER)
-    return [existing.get(name, home / f"{name}.txt") for name in names]
+    paths = [existing.get(name, home / f"{name}.txt") for name in names]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise DataError(f"two of {', '.join(map(str, paths))} are one file; remove the link")
+    return paths
 
 
 def write_lists(catalog: Catalog, paths: Sequence[Path], splits: Sequence[Sequence[str]]) -> None:

@@ -69,12 +69,15 @@ class Batches(Dataset[Batch]):
     def _stitched(self, crop: int) -> bool:
         return self._gate(crop) if self._cropper.stitch == "gated" else self._cropper.stitch == "always"
 
-    def stream(self, first_step: int, workers: int, device: torch.device, echo: bool = False) -> Iterator[Batch]:
-        """Endless. With workers, batches are made ahead and copied from pinned memory while the GPU computes."""
+    def stream(self, earlier: int, step: int, workers: int, device: torch.device, echo: bool) -> Iterator[Batch]:
+        """Endless, from this `step` of a pass that follows `earlier` steps.
+
+        With workers, batches are made ahead and copied from pinned memory while the GPU computes.
+        """
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=count(first_step // 2 if echo else first_step),
+            sampler=count(earlier + (step // 2 if echo else step)),
             num_workers=workers,
             pin_memory=device.type == "cuda",
             # Any other way to start a worker, such as Python 3.14's default, gives each its own copy of the cache.
@@ -84,4 +87,4 @@ class Batches(Dataset[Batch]):
         if not echo:
             return batches
         # Choi et al., "Faster Neural Network Training with Data Echoing", 2019
-        return islice(chain.from_iterable((batch, batch.mirrored()) for batch in batches), first_step % 2, None)
+        return islice(chain.from_iterable((batch, batch.mirrored()) for batch in batches), step % 2, None)

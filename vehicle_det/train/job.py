@@ -2,13 +2,11 @@
 
 import logging
 import platform
-from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 
 from vehicle_det import __version__
@@ -17,21 +15,13 @@ from vehicle_det.core.spec import ModelSpec
 from vehicle_det.data.dataset import Dataset
 from vehicle_det.data.fingerprint import fingerprint, picture_marks, split_marks
 from vehicle_det.data.formats import load_dataset, training_split
-from vehicle_det.infer.catalog import checkpoint_path, shipped_names
+from vehicle_det.infer.catalog import checkpoint_path
 from vehicle_det.model.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from vehicle_det.model.network import Network
 from vehicle_det.train.loop import Trainer
 from vehicle_det.train.machine import Resources, choose_device, tune_process
 from vehicle_det.train.mimic import open_teacher
-from vehicle_det.train.recipe import (
-    DEFAULT_RECIPE,
-    Overrides,
-    Recipe,
-    load_recipe,
-    override,
-    rename_teacher,
-    shipped_recipes,
-)
+from vehicle_det.train.recipe import DEFAULT_RECIPE, Overrides, Recipe, load_recipe, override, shipped_recipes
 from vehicle_det.train.run_folder import Origin, RunFolder
 from vehicle_det.train.start import check_frozen, inherit_design, inherit_weights, with_design
 from vehicle_det.train.team import Team, join_team
@@ -56,68 +46,39 @@ def train(job: Job, resources: Resources) -> None:
     tune_process(resources.threads)
     with join_team(choose_device(resources.device)) as team:
         origin, dataset = _reopen(job, folder) if job.resume else _plan(job, folder, team)
-        recipe, begun = origin.recipe, job.resume
+        state = folder.load_state() if job.resume else None
+        first = _first_weights(origin.recipe, dataset, state)
+        trainer = Trainer(origin.recipe, first, dataset, team, resources, fresh=not state)
+        if state:
+            trainer.load_state_dict(state)
+        team.wait_for_all()  # so that no process finds the folder used by its own team
+        if team.leads and not job.resume:
+            folder.begin(origin)
         try:
-            for name in _untrained_teachers(recipe):
-                _begin(origin, folder, team, begun)
-                teacher = _train_teacher(name, origin, dataset, RunFolder(job.out / name), job, team, resources)
-                recipe, begun = rename_teacher(recipe, name, str(teacher)), True
-            _fit(recipe, origin, dataset, folder, team, resources, begun)
+            trainer.run(folder)
             if team.leads:
                 checkpoint = with_best_threshold(load_checkpoint(folder.model), dataset, resources.threads)
                 save_checkpoint(checkpoint, folder.model)
                 log.info("wrote %s, with a minimum score of %s", folder.model, checkpoint.spec.min_score)
         except KeyboardInterrupt:
-            if team.leads and folder.origin():
+            if team.leads:
                 log.warning("stopped; repeat the command with --resume to go on from the last save in %s", folder.path)
             raise
         except torch.OutOfMemoryError as error:
             raise TrainingError(
-                f"{team.device} ran out of memory; free it and --resume, or start a new run with a lower --batch"
+                f"{team.device} ran out of memory; free it or add --no-cuda-graphs, and --resume, "
+                "or start a new run with a lower --batch"
             ) from error
-
-
-def _fit(
-    recipe: Recipe, origin: Origin, dataset: Dataset, folder: RunFolder, team: Team, resources: Resources, begun: bool
-) -> None:
-    state = folder.load_state() if begun else None
-    trainer = Trainer(recipe, _first_weights(recipe, dataset, state), dataset, team, resources, fresh=not state)
-    if state:
-        trainer.load_state_dict(state)
-    _begin(origin, folder, team, begun)
-    with closing(folder):
-        trainer.run(folder)
-
-
-def _begin(origin: Origin, folder: RunFolder, team: Team, begun: bool) -> None:
-    team.wait_for_all()  # so that no process finds the folder used by its own team
-    if team.leads and not begun:
-        folder.begin(origin)
-
-
-def _untrained_teachers(recipe: Recipe) -> list[str]:
-    names = {each.mimic.teacher for each in recipe.passes() if each.mimic}
-    return sorted(names & shipped_recipes().keys() - set(shipped_names()))
-
-
-def _train_teacher(
-    name: str, student: Origin, dataset: Dataset, folder: RunFolder, job: Job, team: Team, resources: Resources
-) -> Path:
-    """On the student's data and at its size."""
-    if (origin := folder.origin()) is None:
-        recipe = _designed(_asked(name, Overrides(long_side=student.recipe.long_side, batch=job.overrides.batch)))
-    else:
-        recipe = origin.recipe
-    if team.leads:
-        log.info("training the teacher, in %s", folder.path)
-    _fit(recipe, msgspec.structs.replace(student, recipe=recipe), dataset, folder, team, resources, bool(origin))
-    team.wait_for_all()  # until the leader has written it
-    return folder.model
+        finally:
+            folder.close()
 
 
 def _plan(job: Job, folder: RunFolder, team: Team) -> tuple[Origin, Dataset]:
     folder.require_unused()
-    recipe = _designed(_asked(job.recipe or DEFAULT_RECIPE, job.overrides))
+    recipe = _asked(job.recipe or DEFAULT_RECIPE, job.overrides)
+    if recipe.start:
+        recipe = inherit_design(recipe, load_checkpoint(checkpoint_path(recipe.start)))
+    check_frozen(recipe)
     split = job.split or training_split(job.data)
     dataset = load_dataset(job.data, split, job.rename)
     if not any(len(sample.labels.xyxy) for sample in dataset.samples):
@@ -155,13 +116,6 @@ def _reopen(job: Job, folder: RunFolder) -> tuple[Origin, Dataset]:
 
 def _asked(recipe: str | Recipe, overrides: Overrides) -> Recipe:
     return override(load_recipe(recipe) if isinstance(recipe, str) else recipe, overrides)
-
-
-def _designed(recipe: Recipe) -> Recipe:
-    if recipe.start:
-        recipe = inherit_design(recipe, load_checkpoint(checkpoint_path(recipe.start)))
-    check_frozen(recipe)
-    return recipe
 
 
 def _first_weights(recipe: Recipe, dataset: Dataset, state: dict[str, Any] | None) -> Checkpoint:

@@ -29,8 +29,8 @@ MAX_GRADIENT_NORM = 10.0
 
 
 class Learner:
-    def __init__(self, network: Network, recipe: Recipe, team: Team) -> None:
-        self._recipe, self._team = recipe, team
+    def __init__(self, network: Network, recipe: Recipe, team: Team, graphs: bool = True) -> None:
+        self._recipe, self._team, graphs = recipe, team, graphs and team.on_gpu
         self._teacher = open_teacher(recipe.mimic.teacher, team.device) if recipe.mimic else None
         self._adapters = Adapters(network.channels, self._teacher.channels) if self._teacher else nn.Identity()
         self._trained = nn.ModuleList([network, self._adapters]).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -43,13 +43,13 @@ class Learner:
         if frozen := recipe.schedule.frozen_stages:
             nn.Sequential(network.backbone.stem, *network.backbone.stages[:frozen]).eval().requires_grad_(False)
         self._parameters = list(self._trained.parameters())
-        self._optimiser = Optimiser(self._parameters, network, recipe.schedule)
+        self._optimiser = Optimiser(self._parameters, network, recipe.schedule, graphs)
         self._dtype = mixed_precision(team.device)
         self._scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
         self._buffers = list(network.buffers())
         self._pairs = _floats(self.average), _floats(network)
         # YOLOv3's loss gives every box to an anchor, so its batches cannot be padded.
-        self._recorder = Recorder[Any]() if team.on_gpu and not isinstance(network.head, DarknetHead) else None
+        self._recorder = Recorder[Any]() if graphs and not isinstance(network.head, DarknetHead) else None
 
     def step(self, batch: Batch, step: int, progress: float) -> dict[str, float] | None:
         """Learn from a batch and return its losses. If they or the gradients are not finite, change nothing."""
@@ -118,7 +118,8 @@ class Learner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+            if state[name]:  # a scaler's is empty, unless the run began in FP16
+                part.load_state_dict(state[name])
 
     def _parts(self) -> dict[str, Any]:
         networks = {"trained": self._trained, "average": self.average} | ({"first": self._first} if self._first else {})

@@ -51,12 +51,13 @@ class Trainer:
         self._recipe, self._passes = recipe, recipe.passes()
         self._spec, self._team, self._epoch_crops = first.spec, team, len(dataset.samples)
         self._workers = default_workers(team.device, team.size) if resources.workers is None else resources.workers
+        self._graphs = resources.cuda_graphs
         # Each process draws from its own share of the pictures, so that none is cached twice.
         share = dataset.samples[team.rank :: team.size] or dataset.samples
         self._pictures = Pictures(share, 2 * first.spec.long_side, int(resources.cache_gb * 1e9 / team.size))
         if fresh and not recipe.start and team.leads:
             self._fit_to_data(first.network)
-        self._learner = Learner(first.network, recipe, team)
+        self._learner = Learner(first.network, recipe, team, self._graphs)
         self._steps, self._seconds = 0, 0.0  # of this pass
         self._earlier = Spent()
 
@@ -81,7 +82,7 @@ class Trainer:
         network = self._learner.result().requires_grad_(True)
         self._recipe, self._earlier, self._steps, self._seconds = self._passes[earlier.passes], earlier, 0, 0.0
         torch.manual_seed(self._recipe.seed)  # a resumed run must draw the same adapters
-        self._learner = Learner(network, self._recipe, self._team)
+        self._learner = Learner(network, self._recipe, self._team, self._graphs)
 
     def _run_pass(self, folder: RunFolder) -> None:
         recent: list[dict[str, float]] = []
@@ -137,7 +138,7 @@ class Trainer:
             batches = Batches(
                 self._cropper(augment), max(recipe.schedule.batch // team.size, 2), recipe.seed, team.rank
             )
-            stream = batches.stream(self._earlier.steps + self._steps, self._workers, team.device, recipe.schedule.echo)
+            stream = batches.stream(self._earlier.steps, self._steps, self._workers, team.device, recipe.schedule.echo)
             while self.progress < until:
                 yield next(stream)
 

@@ -23,6 +23,7 @@ class Resources:
     threads: int | None = None
     workers: int | None = None
     cache_gb: float = 8.0
+    cuda_graphs: bool = True
 
 
 def choose_device(name: str | None) -> torch.device:

@@ -1,6 +1,7 @@
 """From gradients to new weights."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -17,10 +18,12 @@ FINAL_RATE_SHARE = 0.01
 
 
 class Optimiser:
-    def __init__(self, parameters: Sequence[nn.Parameter], network: Network, schedule: Schedule) -> None:
+    def __init__(self, parameters: Sequence[nn.Parameter], network: Network, schedule: Schedule, graphs: bool) -> None:
         self._device = parameters[0].device
         # The others change all weights with a few kernels, where Muon takes dozens for each.
-        self._recorder = Recorder[None]() if parameters[0].is_cuda and schedule.optimiser == "muon" else None
+        self._recorder = Recorder[None]() if graphs and schedule.optimiser == "muon" else None
+        if self._recorder:  # PyTorch takes the plain first run for a sign that none will be recorded
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         self.rule = _rule(_groups(parameters, network, schedule), schedule, bool(self._recorder))
 
     def advance(self, rate: float) -> None:

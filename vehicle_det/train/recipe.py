@@ -56,7 +56,7 @@ class AnchorLoss(Part, frozen=True):
 class Mimic(Part, frozen=True):
     """Also imitate another network's feature maps, which suits a network of any shape."""
 
-    teacher: str  # a timm name, a detector (a shipped name, a run or a checkpoint), or a shipped recipe to train first
+    teacher: str  # a timm name, or a detector: a shipped name, a run's folder or a checkpoint
     weight: Amount = 4.0
     until: Share = 0.1
 
@@ -110,6 +110,8 @@ class Recipe(Part, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.start and not (self.architecture and self.long_side):
             raise ValueError("give `start`, or else both `architecture` and `long_side`")
+        if self.schedule.echo and not all(each.flip for each in (self.augment, self.finish) if each):
+            raise ValueError("`echo` mirrors batches, which `flip = 0` forbids")
         if fixed := sorted(OF_THE_MODEL & set().union(*self.then)):
             raise ValueError(f"`then` goes on with the same model, so it cannot set `{fixed[0]}`")
 
@@ -146,16 +148,6 @@ def extend(recipe: Recipe, *changes: dict[str, Any]) -> Recipe:
         return msgspec.convert(reduce(_change, changes, msgspec.to_builtins(recipe)), Recipe)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from error
-
-
-def rename_teacher(recipe: Recipe, old: str, new: str) -> Recipe:
-    """In every pass."""
-
-    def renamed(fields: dict[str, Any]) -> Any:
-        taught = (fields.get("mimic") or {}).get("teacher") == old
-        return _merge(fields, {"mimic": {"teacher": new}}) if taught else fields
-
-    return extend(recipe, renamed(msgspec.to_builtins(recipe)) | {"then": list(map(renamed, recipe.then))})
 
 
 def shipped_recipes() -> dict[str, Path]:
