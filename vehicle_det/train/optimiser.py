@@ -1,16 +1,15 @@
 """From gradients to new weights."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from timm.optim.muon import Muon
 from torch import nn
 
 from vehicle_det.model.network import Network
+from vehicle_det.train.muon import Muon
 from vehicle_det.train.recipe import Schedule
 from vehicle_det.train.replay import Recorder
 
@@ -20,10 +19,8 @@ FINAL_RATE_SHARE = 0.01
 class Optimiser:
     def __init__(self, parameters: Sequence[nn.Parameter], network: Network, schedule: Schedule, graphs: bool) -> None:
         self._device = parameters[0].device
-        # The others change all weights with a few kernels, where Muon takes dozens for each.
+        # The others change all weights with a few kernels, where Muon takes several for each.
         self._recorder = Recorder[None]() if graphs and schedule.optimiser == "muon" else None
-        if self._recorder:  # PyTorch takes the plain first run for a sign that none will be recorded
-            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         self.rule = _rule(_groups(parameters, network, schedule), schedule, bool(self._recorder))
 
     def advance(self, rate: float) -> None:
@@ -71,4 +68,4 @@ def _rule(groups: list[dict[str, Any]], schedule: Schedule, capturable: bool) ->
         return torch.optim.Adam(groups, lr=schedule.rate, betas=(schedule.momentum, 0.999))
     if schedule.optimiser == "sgd":
         return torch.optim.SGD(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=schedule.momentum > 0)
-    return Muon(groups, lr=schedule.rate, momentum=schedule.momentum, nesterov=True, capturable=capturable)
+    return Muon(groups, lr=schedule.rate, momentum=schedule.momentum, capturable=capturable)
