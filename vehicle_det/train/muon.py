@@ -15,7 +15,7 @@ from torch import Tensor
 
 from vehicle_det.train.machine import mixed_precision
 
-# timm's "quintic" series, a polynomial for each Newton-Schulz step
+# One for each Newton-Schulz step, as tuned for modded-nanogpt
 POLYNOMIALS = [
     (4.0848, -6.8946, 2.9270),
     (3.9505, -6.3029, 2.6377),
@@ -25,8 +25,8 @@ POLYNOMIALS = [
 ]
 ADAM_RMS = 0.2  # of a typical update, so that one rate serves both rules (Liu et al., "Muon is Scalable", 2025)
 NADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.95, "eps": 1e-7, "caution": False, "maximize": False, "max_lr": None}
-MIN_SIDE, MAX_ASPECT = 4, 128
-GRAINS = {"cpu": (1, 1), "cuda": (128, 512)}  # a GPU pays for each stack, and hardly for the zeros that pad it
+MIN_SIDE, MAX_ASPECT = 4, 128  # they choose each weight's rule, so saved runs depend on them
+GRAINS = {"cpu": (1, 1), "cuda": (128, 512)}  # sides are padded to these, since each stack costs a GPU its own kernels
 
 
 class Muon(torch.optim.Optimizer):
@@ -41,9 +41,8 @@ class Muon(torch.optim.Optimizer):
             rules = defaultdict(list)
             for each in group["params"]:
                 if each.grad is not None:
-                    rules[self._muon if _is_matrix(each) and not group.get("use_fallback") else self._nadamw].append(
-                        each
-                    )
+                    orthogonal = _is_matrix(each) and not group.get("use_fallback")
+                    rules[self._muon if orthogonal else self._nadamw].append(each)
             for rule, weights in rules.items():
                 rule(weights, [each.grad for each in weights], group)
 
@@ -76,9 +75,10 @@ class Muon(torch.optim.Optimizer):
 
 
 def _is_matrix(weight: Tensor) -> bool:
-    """A depthwise kernel is not."""
+    if weight.ndim < 2 or weight.shape[1] == 1:  # the latter is depthwise
+        return False
     short, long = _sides(weight)
-    return short >= MIN_SIDE and long <= MAX_ASPECT * short and weight.shape[1] > 1
+    return short >= MIN_SIDE and long <= MAX_ASPECT * short
 
 
 def _sides(weight: Tensor) -> list[int]:
