@@ -69,7 +69,7 @@ def _tail(graph: onnx.GraphProto) -> list[str]:
     tail = []
     for node in reversed(graph.node):
         inner = any(output in feeds_conv for output in node.output)
-        if inner or node.op_type in ("Conv", "MatMul"):
+        if inner or node.op_type in ("Conv", "MatMul", "Gemm"):  # an output layer is a Gemm once its shape is fixed
             feeds_conv.update(node.input)
         if not inner:
             tail.append(node.name)
