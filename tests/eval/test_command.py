@@ -2,26 +2,15 @@ import json
 import shutil
 from html.parser import HTMLParser
 
-import msgspec
-import onnx
 import pytest
 
 from tests.data.folders import put, write_yolo
-from vehicle_det.core.spec import METADATA_KEY, decode_spec, encode_spec
+from tests.infer.copies import copy_model
 from vehicle_det.data.fingerprint import picture_marks
 from vehicle_det.data.formats import load_dataset
 from vehicle_det.data.kitti import read_objects
-from vehicle_det.infer.catalog import onnx_path
 
 KITTI_KINDS = {"car", "pedestrian", "cyclist"}
-
-
-def copy_model(path, **changes):
-    model = onnx.load(onnx_path("fast", "int8"))
-    entry = next(each for each in model.metadata_props if each.key == METADATA_KEY)
-    entry.value = encode_spec(msgspec.structs.replace(decode_spec({METADATA_KEY: entry.value}, path), **changes))
-    onnx.save(model, path)
-    return path
 
 
 class Tags(HTMLParser):
@@ -47,6 +36,12 @@ def test_scores_results_and_the_flag_for_trained_pictures(small_kitti, tmp_path,
     results = [read_objects(path) for path in (tmp_path / "results").iterdir()]
     assert len(results) == 16 and {"car"} <= {each.kind for result in results for each in result} <= KITTI_KINDS
     assert "--overwrite" in cli(*command)[2]
+
+
+def test_results_never_replace_a_model(small_kitti, tmp_path, cli):
+    before = (model := copy_model(tmp_path / "m.onnx")).read_bytes()
+    status, _, error = cli("eval", "--data", small_kitti, "--compare", model, "--json", model, "--overwrite")
+    assert (status, "is already" in error, model.read_bytes() == before) == (1, True, True)
 
 
 def test_results_never_replace_the_labels(small_kitti, tmp_path, cli):

@@ -51,9 +51,15 @@ def test_both_forms_of_odconv_agree_with_the_checkpoint(full_odconv, tmp_path, p
     assert computed_convolutions(tmp_path / "m.onnx") == count
 
 
-def test_the_papers_kind_of_network_quantises(full_odconv, tmp_path):
-    exporter.export(full_odconv, "int8", None, drawn_pictures(2), tmp_path / "m.onnx")
-    assert len(Detector(tmp_path / "m.onnx", threads=1, min_score=0.001)(drawn_pictures(1)[0]))
+@pytest.mark.parametrize("fixed_hw", [None, (128, 192)])
+@pytest.mark.parametrize("kind", ["the paper's", "ours"])
+def test_every_convolution_is_quantised(full_odconv, tmp_path, kind, fixed_hw):
+    checkpoint = load_checkpoint(checkpoint_path("fast")) if kind == "ours" else full_odconv
+    exporter.export(checkpoint, "int8", fixed_hw, drawn_pictures(2), path := tmp_path / "m.onnx")
+    nodes = onnx.load(path).graph.node
+    makers = {output: node.op_type for node in nodes for output in node.output}
+    assert {makers.get(node.input[1]) for node in nodes if node.op_type == "Conv"} == {"DequantizeLinear"}
+    assert len(Detector(path, threads=1, min_score=0.001)(drawn_pictures(1)[0]))
 
 
 def test_a_graph_that_disagrees_leaves_no_file(full_odconv, tmp_path, monkeypatch):
@@ -88,18 +94,21 @@ def test_a_fixed_size_export_describes_itself_and_takes_any_frame(cli, tmp_path,
 
 def test_refusals_name_their_cause(cli, tmp_path):
     (kept := tmp_path / "kept.onnx").write_text("mine")
+    (run_model := tmp_path / "model.safetensors").write_text("mine")
     new = "--out", tmp_path / "new.onnx"
     for arguments, cause in [
         (("fast", "--precision", "fp16", "--out", kept), "exists"),
         (("fast", "--precision", "fp16", "--size", "1280x720", *new), "1280x704"),
         (("fast", "--precision", "fp16", "--size", "big", *new), "WIDTHxHEIGHT"),
         (("quick", "--precision", "fp16", *new), "neither a file nor one of"),
-        ((kept, "--precision", "fp16", *new), "not a vehicle-det checkpoint"),
+        ((kept, "--precision", "fp16", *new), "is an exported file"),
+        ((run_model, "--precision", "fp16", *new), "not a vehicle-det checkpoint"),
+        ((tmp_path, "--precision", "fp16", "--out", run_model, "--overwrite"), "is already"),
         ((checkpoint_path("fast"), "--precision", "int8", *new), "pass --data"),
     ]:
         status, _, errors = cli("export", *arguments)
         assert (status, cause in errors, errors.count("\n")) == (1, True, 1), errors
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine", "mine"]
 
 
 def test_the_shipped_fp16_graph_is_half_inside_and_fit_for_jetpack():

@@ -1,7 +1,6 @@
 """`vehicle-det bench`."""
 
 import math
-import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,7 +13,7 @@ from vehicle_det.cli.data import Rename, parse_rename
 from vehicle_det.cli.options import Overwrite, Threads, parse_input_size
 from vehicle_det.cli.serving import prepare_process
 from vehicle_det.core.errors import ConfigError, DataError
-from vehicle_det.core.files import atomic_path, check_output
+from vehicle_det.core.files import atomic_path, check_outputs
 from vehicle_det.core.spec import Precision
 from vehicle_det.infer.selection import Backend
 
@@ -127,12 +126,7 @@ def _input_hw(text: str) -> tuple[int, int] | None:
 def _check_outputs(json: Path | None, plot: Path | None, inputs: Sequence[str], overwrite: bool) -> None:
     if plot and plot.suffix.lower() != ".svg":
         raise ConfigError(f"the plot is an SVG picture, so its name must end in .svg; not {plot}")
-    taken = {Path(name).resolve() for name in filter(os.path.isfile, inputs)}
-    for path in (each for each in (json, plot) if each and each != STDOUT):
-        if path.resolve() in taken:
-            raise ConfigError(f"{path} is already a model, the source or the other result of this run")
-        check_output(path, overwrite)
-        taken.add(path.resolve())
+    check_outputs((each for each in (json, plot) if each and each != STDOUT), overwrite, inputs)
 
 
 def _load(data: Path, split: str | None, rename: list[str] | None) -> tuple["Dataset", str]:

@@ -12,7 +12,7 @@ import typer
 from vehicle_det.cli.data import Rename, parse_rename
 from vehicle_det.cli.options import Model, Overwrite, Threads
 from vehicle_det.core.errors import ConfigError, DataError, OutputError
-from vehicle_det.core.files import atomic_path, check_output
+from vehicle_det.core.files import atomic_path, check_output, check_outputs
 from vehicle_det.infer.catalog import DEFAULT_MODEL, checkpoint_path, is_checkpoint, shipped_names
 from vehicle_det.infer.selection import Backend
 
@@ -56,16 +56,14 @@ def command(
     bands = size_bands or COCO_BANDS
     if not 0 < bands[0] < bands[1] <= MAX_BAND_PX:
         raise ConfigError(f"--size-bands takes two sides from 1 to {MAX_BAND_PX} pixels, the smaller first")
-    if json and report and json.resolve() == report.resolve():
-        raise ConfigError(f"--json and --report are both {json}")
-    for path in filter(None, (json, report)):
-        check_output(path, overwrite)
+    names = [model, compare] if compare else [model]
+    files = [checkpoint_path(name) if is_checkpoint(name) else name for name in names]
+    check_outputs(filter(None, (json, report)), overwrite, [data, *files])
     catalog = open_catalog(data)
     split = split or scoring_split(catalog)
     labelled = load_split(catalog, split, parse_rename(rename))
     result_paths = _result_paths(kitti_results, catalog.tree.root, labelled, overwrite) if kitti_results else []
     with ExitStack() as stack:
-        names = [model, compare] if compare else [model]
         detectors = [stack.enter_context(_detector(name, backend, threads)) for name in names]
         dataset = shared_classes(labelled, [detector.classes for detector in detectors])
         unscored = [name for name in labelled.classes if name not in dataset.classes]

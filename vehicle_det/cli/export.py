@@ -8,7 +8,7 @@ import typer
 
 from vehicle_det.cli.options import Overwrite, parse_input_size
 from vehicle_det.core.errors import ConfigError
-from vehicle_det.core.files import check_output
+from vehicle_det.core.files import check_outputs
 from vehicle_det.core.spec import Precision
 from vehicle_det.infer.catalog import checkpoint_path, has_int8, onnx_path
 
@@ -30,9 +30,9 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Write an ONNX file, if it agrees with the checkpoint."""
-    check_output(out, overwrite)
     fixed_hw = parse_input_size(size) if size else None
     path = checkpoint_path(model)
+    check_outputs([out], overwrite, [path])
 
     from vehicle_det.export.exporter import export, export_quantised
     from vehicle_det.export.pictures import calibration_pictures, drawn_pictures

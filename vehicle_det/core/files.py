@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,6 +47,16 @@ def check_output(path: Path, overwrite: bool) -> None:
         refuse_overwrite(path, overwrite)
         if not _is_stream(path):
             probe_folder(path)
+
+
+def check_outputs(paths: Iterable[Path], overwrite: bool, inputs: Iterable[str | Path]) -> None:
+    """Even `overwrite` lets no result replace an input, or another result."""
+    taken = {os.path.realpath(name) for name in filter(os.path.isfile, inputs)}
+    for path in paths:
+        if (real := os.path.realpath(path)) in taken:
+            raise OutputError(f"{path} is already an input or another result of this command")
+        check_output(path, overwrite)
+        taken.add(real)
 
 
 @contextmanager

@@ -35,6 +35,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path, graph: Path | None = Non
 
 def load_checkpoint(path: Path) -> Checkpoint:
     """The network comes back on the CPU, in FP32 and in evaluation mode."""
+    if path.suffix == ".onnx":
+        raise ModelError(f"{path} is an exported file; name the run or the checkpoint that it was made from")
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
