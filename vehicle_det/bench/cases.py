@@ -93,7 +93,7 @@ def _sized(
     for asked_hw in sizes_hw or [None]:
         detector = TimedDetector(file, threads=threads, backend=backend)
         spec = detector.spec
-        if not sizes_hw and spec.name in PAPER.models and not spec.fixed_hw:
+        if not sizes_hw and PAPER.own_row(spec.name) and not spec.fixed_hw:
             asked_hw = PAPER.input_size[::-1]
         height, width = input_hw = asked_hw or network_hw(spec, frame_hw)
         least_h, least_w = network_hw(spec, (1, spec.long_side))

@@ -95,7 +95,7 @@ def _measure(case: Case, footage: Footage, seconds: float, sustain_s: float | No
         **case.setup._asdict(),
         backend=detector.backend,
         threads=detector.threads,
-        like_for_like=case.setup.name in PAPER.models and case.setup.input_size == PAPER.input_size,
+        like_for_like=bool(PAPER.own_row(case.setup.name)) and case.setup.input_size == PAPER.input_size,
         frames=timing.frames,
         fps=timing.fps,
         latency_ms=timing.latency_ms,
