@@ -186,13 +186,19 @@ def test_of_two_runs_begun_together_only_one_gets_the_folder(train, tmp_path, mo
     assert (tmp_path / "run.json").read_text() == "the other's"
 
 
+def test_a_folder_that_cannot_be_made_is_refused_before_any_work(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "load_dataset", Mock(side_effect=AssertionError))
+    put(tmp_path / "file", "mine")
+    assert "cannot write" in train(tmp_path / "file/run")[2]
+
+
 def test_a_full_gpu_is_named(train, tmp_path, monkeypatch):
     monkeypatch.setattr(learner.Learner, "step", Mock(side_effect=torch.OutOfMemoryError))
     assert "lower --batch" in train(tmp_path)[2]
 
 
 def test_loader_processes_and_a_full_cache_change_nothing(train, tmp_path):
-    train(tmp_path / "plain")
+    train(tmp_path / "plain", "--cache-gb", "inf")
     train(tmp_path / "other", "--workers", 1, "--cache-gb", 0.0002)
     torch.testing.assert_close(weights(tmp_path / "other"), weights(tmp_path / "plain"), rtol=0, atol=0)
 

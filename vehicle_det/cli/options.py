@@ -8,9 +8,10 @@ import typer
 from vehicle_det.core.errors import ConfigError
 
 MAX_SIDE_PX = 8192
+MAX_THREADS = 1024
 
 Model = Annotated[str, typer.Option("--model", metavar="MODEL", help="A shipped model's name, or a path.")]
-Threads = Annotated[int | None, typer.Option("--threads", min=1, help="CPU threads for the network.")]
+Threads = Annotated[int | None, typer.Option("--threads", min=1, max=MAX_THREADS, help="CPU threads for the network.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results that exist.")]
 
 

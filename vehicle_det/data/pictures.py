@@ -22,7 +22,7 @@ class Pictures:
     The cache is filled at once, so that forked loader processes share it.
     """
 
-    def __init__(self, samples: Sequence[Sample], max_side: int, cache_bytes: int) -> None:
+    def __init__(self, samples: Sequence[Sample], max_side: int, cache_bytes: float) -> None:
         self.samples = samples
         self._max_side = max_side
         self._cache: list[tuple[Pixels, Labels]] = []

@@ -54,7 +54,7 @@ class Trainer:
         self._graphs = resources.cuda_graphs
         # Each process draws from its own share of the pictures, so that none is cached twice.
         share = dataset.samples[team.rank :: team.size] or dataset.samples
-        self._pictures = Pictures(share, 2 * first.spec.long_side, int(resources.cache_gb * 1e9 / team.size))
+        self._pictures = Pictures(share, 2 * first.spec.long_side, resources.cache_gb * 1e9 / team.size)
         if fresh and not recipe.start and team.leads:
             self._fit_to_data(first.network)
         self._learner = Learner(first.network, recipe, team, self._graphs)

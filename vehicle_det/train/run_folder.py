@@ -9,7 +9,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from vehicle_det.core.errors import OutputError, TrainingError
-from vehicle_det.core.files import atomic_path
+from vehicle_det.core.files import atomic_path, check_output
 from vehicle_det.train.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -42,6 +42,7 @@ class RunFolder:
     def require_unused(self) -> None:
         if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
             raise OutputError(f"{self.path} is not empty; pass --resume to go on with it, or choose another --out")
+        check_output(self._origin, overwrite=False)
 
     def begin(self, origin: Origin) -> None:
         self.require_unused()  # again, since another run may have begun while the pictures were read
