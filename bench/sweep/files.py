@@ -13,7 +13,7 @@ from bench.parts import Table
 from bench.sweep.rig import Rig
 from bench.workloads import resized
 from vehicle_det import Detector
-from vehicle_det.infer.detector import MAX_DEFAULT_THREADS
+from vehicle_det.infer.detector import default_threads
 from vehicle_det.stream.assembly import assemble
 from vehicle_det.stream.config import CameraConfig, Config, DetectorConfig
 from vehicle_det.stream.outputs.config import Outputs
@@ -27,7 +27,7 @@ def measure(rig: Rig) -> Table:
     there = resized(rig.frames[:15], UHD_HW)
     uhd, rows, cores = rig.video((there + there[-2:0:-1]) * 3), [], os.cpu_count() or 1
     del there
-    for path, threads in product((rig.clip, uhd), sorted({1, min(cores, MAX_DEFAULT_THREADS)})):
+    for path, threads in product((rig.clip, uhd), sorted({1, default_threads()})):
         frames = [frame.bgr for frame in islice(open_video(path, None).frames(), 8)]
         with Detector(threads=threads) as detector:
             detector(frames[0])

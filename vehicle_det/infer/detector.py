@@ -26,6 +26,10 @@ MAX_SHAPES = 8  # runners kept ready; the one unused for longest makes room
 MAX_DEFAULT_THREADS = 4  # layers this small gain nothing from more
 
 
+def default_threads() -> int:
+    return min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+
+
 def network_hw(spec: ModelSpec, frame_hw: tuple[int, int]) -> tuple[int, int]:
     """The shape at which the network sees frames of this shape."""
     return spec.fixed_hw or input_shape(frame_hw, spec.long_side)
@@ -55,7 +59,7 @@ class Detector:
         self.spec = self._model.spec
         self.classes = self.spec.classes
         self.min_score = self.spec.min_score if min_score is None else min_score
-        self.threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+        self.threads = threads or default_threads()
         self._open_runner = self._opener(cuda)
         self._runners: dict[tuple[int, int], Runner] = {}
         self._turn = threading.Lock()

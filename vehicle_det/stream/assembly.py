@@ -1,11 +1,10 @@
 """From a config to a daemon. All that can be wrong is found before any output is touched."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from vehicle_det.infer.detector import MAX_DEFAULT_THREADS, Detector
+from vehicle_det.infer.detector import Detector, default_threads
 from vehicle_det.stream.config import Config
 from vehicle_det.stream.daemon import Daemon
 from vehicle_det.stream.eye import Eye
@@ -35,7 +34,7 @@ def assemble(
     """`sources` has one entry for each of the config's cameras."""
     daemon, settings = Daemon(), config.detector
     live_count = sum(isinstance(source, Live) for source in sources)
-    threads = settings.threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+    threads = settings.threads or default_threads()
 
     def new_eye(min_score: float | None) -> Eye:
         # A detector to each live camera, so that a slow frame or an engine build holds up no other.
