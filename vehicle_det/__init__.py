@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from vehicle_det.infer.detector import Detector
 
 __all__ = ["Detections", "Detector", "VehicleDetError"]
-__version__ = "0.6.0"
+__version__ = "0.6.1"
 
 _HOMES = {"Detections": "core.detections", "Detector": "infer.detector", "VehicleDetError": "core.errors"}
 
