@@ -1,5 +1,6 @@
 """The script that compares the papers' systems, mostly with made-up figures in place of its long runs."""
 
+import json
 import shutil
 from dataclasses import replace
 from itertools import combinations
@@ -14,7 +15,9 @@ from bench.papers.plan import COMPARISONS
 from bench.papers.regression import regress_boxes
 from bench.papers.results import RESULT_FILE, read_results, write_json
 from bench.papers.run import run as run_one
+from tests.infer.copies import copy_model
 from tests.train.drawn import TINY
+from vehicle_det.train.recipe import load_recipe
 
 PAGE, RESULTS = "docs/papers.md", "bench/results/papers.json"
 
@@ -95,3 +98,9 @@ def test_a_smaller_budget_replaces_a_larger_one_only_when_asked(compare, tmp_pat
         compare(["xing"], 0.5)
     compare(["xing"], 0.5, overwrite=True)
     assert read_results(tmp_path / RESULTS)["xing"]["budget"]["epochs"] == COMPARISONS["xing"].epochs / 2
+
+
+def test_a_model_of_the_papers_own_schedule_is_timed_like_for_like(cli, tmp_path):
+    model = copy_model(tmp_path / "m.onnx", name=load_recipe("yolov5s-effv2-od-paper").name)
+    report = json.loads(cli("bench", "--model", model, "--seconds", 0.01, "--threads", 1, "--json", "-")[1])
+    assert (report["input_size"], report["like_for_like"]) == ([640, 640], True)

@@ -10,7 +10,6 @@ import msgspec
 import pytest
 
 from tests.bench.boards import ORIN_NANO
-from tests.infer.copies import copy_model
 from tests.infer.tensorrt.machines import put_files
 from tests.stream.clips import write_clip
 from tests.stream.rig import moving
@@ -18,7 +17,6 @@ from vehicle_det.bench import cases, measure, verdict
 from vehicle_det.bench.paper import PAPER
 from vehicle_det.infer.catalog import onnx_path, shipped_names
 from vehicle_det.infer.onnx_runner import OnnxRunner
-from vehicle_det.train.recipe import load_recipe
 
 QUICK = ("--seconds", 0.01, "--threads", 1)
 SMALL = ("--model", "fast", "--size", "256x192")
@@ -59,11 +57,6 @@ def test_the_default_verdict_is_like_for_like_with_our_models_beside_it(bench):
     (check,) = report["checks"]
     assert (check["found"], check["floor"]) == (report["fps"], 59) and "2023" in report["paper"]["source"]
     assert report["passed"] == (report["fps"] >= 59) == (status == 0)
-
-
-def test_a_model_of_the_papers_own_schedule_is_like_for_like(bench):
-    _, report, _ = bench("--model", copy_model(Path("m.onnx"), name=load_recipe("yolov5s-effv2-od-paper").name))
-    assert (report["input_size"], report["like_for_like"]) == ([640, 640], True)
 
 
 def test_a_named_model_is_timed_alone_at_the_shape_that_a_caller_gets(bench):
